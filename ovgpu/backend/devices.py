@@ -1,0 +1,55 @@
+"""Which device to use, and why."""
+
+import os
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from ovgpu.backend.arrays import GPU, Device
+from ovgpu.errors import OvgpuError
+
+DeviceRequest = Literal["auto", "cpu", "gpu"]
+_INSTALL = "install the `cuda12` or `cuda13` extra that matches the driver"
+
+
+@dataclass(frozen=True)
+class DeviceChoice:
+    device: Device
+    gpus: int
+    reason: str
+
+
+def _count_gpus() -> tuple[int, str]:
+    """The usable GPUs or, if none, the reason. Creates no CUDA context."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return 0, "CUDA_VISIBLE_DEVICES hides every GPU"
+    if find_spec("cupy") is None:
+        present = any(Path("/dev").glob("nvidia[0-9]*"))
+        return 0, f"a GPU is present but CuPy is not: {_INSTALL}" if present else "no GPU found"
+    try:
+        count = GPU.xp.cuda.runtime.getDeviceCount()
+    except (ImportError, RuntimeError) as error:
+        return 0, f"CuPy finds no usable GPU ({str(error).strip().splitlines()[0]})"
+    if find_spec("cucim") is None:
+        return 0, f"a GPU is present but cuCIM is not: {_INSTALL}"
+    return count, "no GPU found"
+
+
+def choose_device(request: DeviceRequest) -> DeviceChoice:
+    """Resolve ``--device``. Asking for a GPU where none is usable is an error."""
+    if request == "cpu":
+        return DeviceChoice("cpu", 0, "as asked")
+    if request not in ("auto", "gpu"):
+        raise OvgpuError(f"the device is auto, cpu or gpu, not {request!r}")
+    count, obstacle = _count_gpus()
+    if count:
+        return DeviceChoice("gpu", count, f"{count} GPU{'s' * (count > 1)} found")
+    if request == "gpu":
+        raise OvgpuError(f"--device gpu: {obstacle}. Use --device cpu to run without one.")
+    return DeviceChoice("cpu", 0, obstacle)
+
+
+def gpu_names() -> list[str]:
+    runtime = GPU.xp.cuda.runtime
+    return [runtime.getDeviceProperties(i)["name"].decode() for i in range(_count_gpus()[0])]

@@ -1,0 +1,1 @@
+"""Hot loops, one pair each: NAME.cu, and NAME.py with its launcher and CPU body."""
