@@ -1,0 +1,114 @@
+"""Write synthetic scans, their true masks and a manifest."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from tqdm import tqdm
+
+from ovgpu.case import Cell
+from ovgpu.errors import OvgpuError
+from ovgpu.io.files import write_atomic
+from ovgpu.io.masks import encode_mask
+from ovgpu.io.scans import write_scan
+from ovgpu.io.tables import write_table
+from ovgpu.phantom.lesion import LABELS, lesion_phantom
+from ovgpu.phantom.ovary import ovary_phantom
+from ovgpu.phantom.scene import Shape, check_shape
+from ovgpu.scan import Scan
+
+Row = dict[str, Cell]
+_MARKER = "SYNTHETIC.txt"
+_NOTICE = b"These scans are synthetic. `ovgpu phantom` made them; they show no patient.\n"
+
+
+def write_phantoms(
+    out: str | Path,
+    cases: int,
+    *,
+    kind: Literal["lesion", "ovary"] = "lesion",
+    shape: Shape = (130, 256, 256),
+    seed: int = 0,
+    lesion_free: int = 0,
+    progress: bool = False,
+) -> Path:
+    """Write ``cases`` phantoms into the folder ``out`` and return the path of their manifest.
+
+    Lesions are benign and malignant by turns; the last ``lesion_free`` cases have none, and so an
+    empty mask and no label. A case depends only on ``seed``, ``shape`` and its number.
+    """
+    out = Path(out)
+    check_shape(shape)
+    if kind not in ("lesion", "ovary"):
+        raise OvgpuError(f"a phantom's kind is lesion or ovary, not {kind!r}")
+    if cases < 1 or seed < 0:
+        raise OvgpuError("phantoms need --cases of 1 or more and a --seed of 0 or more")
+    if not 0 <= lesion_free <= cases * (kind == "lesion"):
+        raise OvgpuError("--lesion-free is for --kind lesion, and lies between 0 and --cases")
+    if not (out / _MARKER).exists() and any((out / name).exists() for name in _OUTPUTS):
+        raise OvgpuError(f"{out} holds files that phantoms would overwrite: choose a new folder")
+    for folder in ("scans", "masks"):
+        (out / folder).mkdir(parents=True, exist_ok=True)
+    write_atomic(out / _MARKER, _NOTICE)
+
+    rows: list[Row] = []
+    follicles: list[Row] = []
+    for number in tqdm(range(cases), "Phantoms", disable=not progress, unit="case"):
+        name = f"synthetic-{seed}-{number:04d}"
+        case_seed = int(np.random.SeedSequence([seed, number]).generate_state(1, np.uint64)[0])
+        if kind == "ovary":
+            row = _write_ovary(out, name, case_seed, shape, follicles)
+        else:
+            label = LABELS[number % 2] if number < cases - lesion_free else None
+            row = _write_lesion(out, name, case_seed, shape, label)
+        rows.append(row)
+    if kind == "ovary":
+        write_table(out / "true_follicles.csv", _columns(follicles, _FOLLICLE_COLUMNS))
+    write_table(out / "manifest.csv", _columns(rows, rows[0]))
+    return out / "manifest.csv"
+
+
+_OUTPUTS = ("manifest.csv", "true_follicles.csv", "scans", "masks")
+_AXES = ("axis_1_mm", "axis_2_mm", "axis_3_mm")
+_FOLLICLE_COLUMNS = ("case", "follicle", "label", "diameter_mm", "plane", "row", "column", *_AXES)
+
+
+def _columns(rows: list[Row], names: Iterable[str]) -> dict[str, list[Cell]]:
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def _write_files(out: Path, name: str, scan: Scan, **masks: Any) -> Row:
+    image = scan.kind == "image"
+    path = f"scans/{name}.png" if image else f"scans/{name}.nii"
+    write_scan(out / path, scan)
+    spacing = " x ".join(str(step) for step in scan.spacing_mm[image:])
+    row: Row = {"path": path, "case": name, "patient": name, "kind": scan.kind}
+    row["spacing_mm"] = spacing
+    for column, mask in masks.items():
+        suffix, content = encode_mask(mask, scan)
+        row[column] = path = f"masks/{name}_{column}{suffix}"
+        write_atomic(out / path, content)
+    return row
+
+
+def _write_lesion(out: Path, name: str, seed: int, shape: Shape, label: str | None) -> Row:
+    phantom = lesion_phantom(seed, shape=shape, lesion=label is not None, label=label)
+    row = _write_files(out, name, phantom.scan, mask=phantom.mask)
+    row |= {"label": label, "true_volume_ml": phantom.volume_ml}
+    diameters = dict(enumerate(phantom.diameters_mm or (), 1))
+    return row | {f"true_diameter_{i}_mm": diameters.get(i) for i in (1, 2, 3)}
+
+
+def _write_ovary(out: Path, name: str, seed: int, shape: Shape, follicles: list[Row]) -> Row:
+    phantom = ovary_phantom(seed, shape=shape)
+    sizes = phantom.diameters_mm
+    for i, size in enumerate(sizes):
+        values = (name, i + 1, "pco" if phantom.pco[i] else "other", size)
+        values += (*phantom.centres[i], *phantom.axes_mm[i])  # type: ignore[assignment]
+        follicles.append(dict(zip(_FOLLICLE_COLUMNS, values, strict=False)))
+    masks = {"follicle_mask": phantom.follicle_mask, "true_labels": phantom.labels}
+    return _write_files(out, name, phantom.scan, mask=phantom.mask, **masks) | {
+        "true_follicle_count": int(np.count_nonzero((sizes >= 2) & (sizes <= 9))),
+        "true_ovary_volume_ml": phantom.volume_ml,
+    }

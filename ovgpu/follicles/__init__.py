@@ -1,0 +1,1 @@
+"""Find, size and count follicles, and judge ovarian morphology."""

@@ -1,0 +1,38 @@
+"""The ``[follicles]`` table of a workflow."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ovgpu.features.settings import Gabor
+from ovgpu.settings import Settings
+
+RuleName = Literal["international-2023", "rotterdam-2003", "purnama-2015"]
+DEFAULT_RULE: RuleName = "international-2023"
+
+
+class Threshold(Settings):
+    """The follicle finder of Purnama et al."""
+
+    sigma: float = Field(1.1, gt=0, le=5, description="Of the 5x5 Gaussian, in pixels.")
+    level: int | None = Field(
+        None,
+        ge=1,
+        le=254,
+        description="Follicles lie above this in the equalised, inverted image. "
+        "Unset: the level that Otsu's method gives for the image.",
+    )
+    radius: int = Field(2, ge=0, le=10, description="Of the erosion and dilation, in pixels.")
+
+
+class FollicleSettings(Settings):
+    """How follicles are found and described for a classifier."""
+
+    threshold: Threshold | None = Field(
+        None, description="If given, the rule `purnama-2015` counts what this finder finds."
+    )
+    gabor: Gabor = Field(default_factory=Gabor, description="The filters applied to each follicle.")
+    feature_set: Literal["A", "B"] = Field(
+        "B",
+        description="A: each filter's mean. B: also its entropy, kurtosis, skewness and variance.",
+    )

@@ -1,0 +1,1 @@
+"""Synthetic transvaginal scans whose truth is known."""
