@@ -4,7 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ovgpu.backend import GPU, cuda
+from ovgpu.backend.devices import gpu_names
+from tests.support import fake_cuml, fake_gpu, strict_array
 from tests.support.needs import missing
+
+REAL_GPU = bool(gpu_names())
 
 settings.register_profile(
     "ovgpu",
@@ -24,3 +29,36 @@ def data():
     if not folder or not Path(folder).is_dir():
         missing("OVGPU_DATA does not name the folder of public scans")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def gpu(request, monkeypatch):
+    """The GPU backend: the real one where there is a GPU, else strict stand-ins on the host.
+
+    Parametrise indirectly with "address" or "thread" to run the kernels under that sanitizer.
+    """
+    sanitizer = getattr(request, "param", None)
+    if REAL_GPU:
+        if sanitizer == "thread":
+            pytest.skip("one run is enough on a real GPU")
+        yield GPU
+        return
+    fake_gpu.install(monkeypatch, sanitizer)
+    fake_cuml.install(monkeypatch)
+    cuda._module.cache_clear()
+    yield GPU
+    cuda._module.cache_clear()
+
+
+@pytest.fixture
+def traffic(gpu):
+    """Counts of the stand-in's launches, uploads, downloads and waits."""
+    if REAL_GPU:
+        pytest.skip("only the stand-in counts its traffic")
+    return strict_array.traffic
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "gpu" in item.fixturenames:
+            item.add_marker("gpu")

@@ -10,6 +10,8 @@ from ovgpu.backend.arrays import GPU, Device
 from ovgpu.errors import OvgpuError
 
 DeviceRequest = Literal["auto", "cpu", "gpu"]
+# Linux and WSL. Looking here first spares a machine without a GPU the import of CuPy.
+_DRIVER_NODES = (Path("/dev/nvidiactl"), Path("/dev/dxg"))
 _INSTALL = "install the `cuda12` or `cuda13` extra that matches the driver"
 
 
@@ -24,9 +26,10 @@ def _count_gpus() -> tuple[int, str]:
     """The usable GPUs or, if none, the reason. Creates no CUDA context."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
         return 0, "CUDA_VISIBLE_DEVICES hides every GPU"
+    if not any(node.exists() for node in _DRIVER_NODES):
+        return 0, "no GPU found"
     if find_spec("cupy") is None:
-        present = any(Path("/dev").glob("nvidia[0-9]*"))
-        return 0, f"a GPU is present but CuPy is not: {_INSTALL}" if present else "no GPU found"
+        return 0, f"a GPU is present but CuPy is not: {_INSTALL}"
     try:
         count = GPU.xp.cuda.runtime.getDeviceCount()
     except (ImportError, RuntimeError) as error:
@@ -51,5 +54,5 @@ def choose_device(request: DeviceRequest) -> DeviceChoice:
 
 
 def gpu_names() -> list[str]:
-    runtime = GPU.xp.cuda.runtime
-    return [runtime.getDeviceProperties(i)["name"].decode() for i in range(_count_gpus()[0])]
+    devices = range(_count_gpus()[0])
+    return [GPU.xp.cuda.runtime.getDeviceProperties(i)["name"].decode() for i in devices]

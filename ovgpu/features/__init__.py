@@ -1,0 +1,1 @@
+"""Features of a region: arrays in, a dict from name to one value a plane out."""
