@@ -57,8 +57,9 @@ def count_texture(
         _launch(xp.ascontiguousarray(pixels), mask, level_of, tables, histograms, per_plane)
     else:
         inside = frozen(np.empty((0, 0, 0), bool) if mask is None else mask).view(np.uint8)
-        # Values from 256 on stand for pixels outside the mask.
-        lookup = np.append(level_of, levels).astype(np.uint32)
+        # Entry 256 is for pixels outside the mask; entry 257 says if the bins are the default.
+        evenly = np.array_equal(level_of, np.arange(256) * levels >> 8)
+        lookup = np.append(level_of, (levels, evenly)).astype(np.uint32)
         flat = tables.reshape(*tables.shape[:2], -1)
         _count(frozen(pixels), inside, lookup, flat, histograms, per_plane)
     return tables, histograms[:, :256]
@@ -101,7 +102,7 @@ def _count(
 ) -> None:
     planes, rows, columns = pixels.shape
     spans = _spans(mask, planes, rows, columns)
-    scratch = np.empty((10, columns + 2), np.uint32)
+    scratch = np.empty((2, 5, columns + 2), np.uint32)
     for family in range(1 if per_plane else 4):
         plane_step, row_step = (0, 1) if family == 0 else (1, family - 2)
         for plane in range(planes):
@@ -162,58 +163,63 @@ def _walk(
     outside = u32(level_of[256])
     stride = u32(outside + 1)
     runs = u32(stride * stride)
-    one, two = u64(1), u64(2)
-    here, above, values, along = scratch[0], scratch[1], scratch[2], scratch[3]
-    left, down, right = scratch[4], scratch[5], scratch[6]
-    was_left, was_down, was_right = scratch[7], scratch[8], scratch[9]
+    one = u64(1)
+    evenly = level_of[257]
     row_table, left_table = tables[0], tables[first]
     down_table, right_table = tables[first + 1], tables[first + 2]
+    values, along = scratch[0, 4], scratch[1, 4]
+    now, was = u64(0), u64(1)  # halves of scratch: this row and the one before
     for x in range(columns + 2):
-        above[x] = outside
+        scratch[was, 0, x] = outside
 
     while plane < planes and 0 <= row < rows:
+        here, left, down, right = scratch[now, 0], scratch[now, 1], scratch[now, 2], scratch[now, 3]
+        above = scratch[was, 0]
         start, stop = u64(spans[plane, row, 0]), u64(spans[plane, row, 1])
         for x in range(columns + 2):
             here[x] = outside
+        grey = pixels[plane, row]
         if mask.size:
+            inside = mask[plane, row]
             for i in range(start, stop):
-                values[i] = pixels[plane, row, i] if mask[plane, row, i] else 256
+                values[i] = max(u32(grey[i]), u32(256 * (inside[i] == 0)))
         else:
             for i in range(start, stop):
-                values[i] = pixels[plane, row, i]
-        for i in range(start, stop):
-            here[i + one] = level_of[values[i]]
-
-        for i in range(start, stop):
-            left[i + one] = _cell(here[i + one], above[i + two], was_left[i + two], outside)
-        for i in range(start, stop):
-            down[i + one] = _cell(here[i + one], above[i + one], was_down[i + one], outside)
-        for i in range(start, stop):
-            right[i + one] = _cell(here[i + one], above[i], was_right[i], outside)
-
-        if plane_step:
-            for i in range(start + one, stop + one):
-                left_table[left[i]] += 1
-                down_table[down[i]] += 1
-                right_table[right[i]] += 1
+                values[i] = grey[i]
+        if evenly:  # the default bins are a product and a shift, which vectorise
+            for i in range(start, stop):
+                here[i + one] = u32(values[i] * outside) >> u32(8)
         else:
+            for i in range(start, stop):
+                here[i + one] = level_of[values[i]]
+
+        for direction in range(1, 4):
+            cells, cells_above, shift = (
+                scratch[now, direction],
+                scratch[was, direction],
+                u64(3 - direction),
+            )
+            for i in range(start, stop):
+                before = i + shift
+                cells[i + one] = _cell(here[i + one], above[before], cells_above[before], outside)
+        for i in range(start + one, stop + one):
+            first_cell, second_cell, third_cell = left[i], down[i], right[i]
+            left_table[first_cell] += 1
+            down_table[second_cell] += 1
+            right_table[third_cell] += 1
+
+        if not plane_step:
             for i in range(start, stop):
                 along[i] = _cell(here[i + one], here[i], u32(0), outside)
             deeper = u32(0)  # along the row, a run's length is the one thing that is serial
             for i in range(start, stop):
-                cell = along[i]
-                goes_on = u32(0) - u32(cell >= runs)
-                row_table[u32(cell + (deeper & goes_on))] += 1
-                deeper = u32((deeper + stride) & goes_on)
-                left_table[left[i + one]] += 1
-                down_table[down[i + one]] += 1
-                right_table[right[i + one]] += 1
-                histogram[values[i]] += 1
+                cell, value = along[i], values[i]
+                deeper = deeper if cell >= runs else u32(0)
+                row_table[u32(cell + deeper)] += 1
+                histogram[value] += 1
+                deeper = u32(deeper + stride) if cell >= runs else u32(0)
 
-        here, above = above, here
-        left, down, right, was_left, was_down, was_right = (
-            was_left, was_down, was_right, left, down, right,
-        )  # fmt: skip
+        now, was = was, now
         plane, row = plane + plane_step, row + row_step
 
 
