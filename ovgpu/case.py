@@ -43,6 +43,8 @@ class Case:
     follicle_mask: Path | None = None
     extra: Mapping[str, str] = field(default_factory=dict)
     """The manifest's other columns."""
+    files: tuple[Path, ...] = ()
+    """The planes of a DICOM series found in a folder; ``path`` is then the first of them."""
 
 
 @dataclass

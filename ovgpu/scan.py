@@ -14,6 +14,18 @@ Spacing = tuple[float | None, float | None, float | None]
 
 
 @dataclass(frozen=True, eq=False)
+class Placement:
+    """Where a viewer shows a scan's file, so that masks can be matched to it and laid over it."""
+
+    affine: NDArray[np.float64]
+    """4 x 4, from (column, row, plane) to millimetres on DICOM's axes (left, back, head)."""
+    stated: bool = True
+    """False if the file gives no position, and ``affine`` is only the viewers' default."""
+    orientation: int = 1
+    """The EXIF orientation by which the stored picture was turned upright."""
+
+
+@dataclass(frozen=True, eq=False)
 class Scan:
     """Pixels as uint8 ``(plane, row, column)``; the beam runs down the rows."""
 
@@ -25,9 +37,24 @@ class Scan:
     shape of ``pixels``, possibly as a broadcast view. None where the file says nothing."""
     notes: tuple[str, ...] = ()
     """What reading changed or doubted, for the case's message."""
+    placement: Placement | None = None
+    """None for a scan that came from no file."""
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 3 or self.pixels.dtype != np.uint8 or not self.pixels.size:
             raise OvgpuError("a scan's pixels must be a uint8 array (plane, row, column)")
         if self.kind not in get_args(Kind):
             raise OvgpuError(f"a scan's kind is image, cine or volume, not {self.kind!r}")
+        if self.kind == "image" and len(self.pixels) > 1:
+            raise OvgpuError(
+                f"an image has one plane, not {len(self.pixels)}: give its kind as cine or volume"
+            )
+        if len(self.spacing_mm) != 3 or not all(
+            step is None or 0 < step < np.inf for step in self.spacing_mm
+        ):
+            raise OvgpuError(
+                "a scan's spacing_mm is (plane, row, column), each positive or None, "
+                f"not {self.spacing_mm!r}"
+            )
+        if self.valid is not None and self.valid.shape != self.pixels.shape:
+            raise OvgpuError("a scan's `valid` must have the shape of its pixels")

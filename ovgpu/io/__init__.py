@@ -1,0 +1,1 @@
+"""Scans, masks, manifests, tables and the model file."""

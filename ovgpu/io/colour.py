@@ -1,0 +1,74 @@
+"""Colour pictures: the echo's brightness, and where colour was painted over it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+_PAINT = 28
+"""How far, in grey levels, a colour must be from the B-mode's own. JPEG's noise stays below."""
+_LIT = 32
+_FAINTEST_TINT = 0.06
+
+
+@dataclass(frozen=True)
+class Tint:
+    """The colour in which a scanner shows B-mode."""
+
+    hue: NDArray[np.float32]
+    """A unit vector in the plane of `_chroma`."""
+    strength: float
+    """The most chroma that tissue has, for each grey level of its brightest channel."""
+
+
+def find_tint(rgb: NDArray[np.uint8]) -> Tint | None:
+    """The tint of planes ``(n, row, column, 3)``, or None if their tissue is grey.
+
+    Tissue is what is lit and speckled, which leaves out flat banners. Doppler covers part of it in
+    several hues, a tint nearly all of it in one.
+    """
+    step = max(1, int((rgb[..., 0].size / 20_000) ** 0.5))
+    rows = rgb.reshape(-1, *rgb.shape[2:])
+    here, beside = rows[::step, :-1:step], rows[::step, 1::step]
+    sample = here[(_brightest(here) >= _LIT) & (here != beside).any(axis=-1)]
+    if not len(sample):
+        sample = here[_brightest(here) >= _LIT]
+    chroma = _chroma(sample) / _brightest(sample)[:, None]
+    coloured = chroma[np.hypot(*chroma.T) > _FAINTEST_TINT]
+    if len(coloured) <= 0.7 * len(sample):
+        return None
+    middle = np.median(coloured, axis=0)
+    hue = middle / max(np.hypot(*middle), 1e-6)
+    return Tint(hue, 1.15 * float(np.quantile(coloured @ hue, 0.75)))
+
+
+def separate(
+    rgb: NDArray[np.uint8], tint: Tint | None
+) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    """Grey values, and where there is paint, for a ``(row, column, 3)`` picture.
+
+    A tint dims two channels and leaves the echo in the third. Without one, grey is the luma, which
+    is the channel that JPEG and video keep best.
+    """
+    picture = Image.fromarray(rgb)
+    red, green, blue = (np.asarray(channel) for channel in picture.split())
+    brightest = np.maximum(np.maximum(red, green), blue)
+    spread = brightest - np.minimum(np.minimum(red, green), blue)
+    painted = spread > _PAINT
+    if tint is None:
+        return np.asarray(picture.convert("L")), painted
+    x, y = _chroma(rgb[painted]).T
+    along, across = x * tint.hue[0] + y * tint.hue[1], y * tint.hue[0] - x * tint.hue[1]
+    beyond = along - np.clip(along, 0, tint.strength * brightest[painted])
+    painted[painted] = beyond**2 + across**2 > _PAINT**2
+    return brightest, painted
+
+
+def _brightest(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
+
+
+def _chroma(rgb: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Coordinates across the grey axis, in which pure red of 255 has length 255."""
+    return rgb @ np.array([[1, 0], [-0.5, 0.866], [-0.5, -0.866]], np.float32)

@@ -1,0 +1,69 @@
+"""Read a mask onto its scan's grid, and encode one so that it overlays the scan's file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.errors import OvgpuError
+from ovgpu.io import spool
+from ovgpu.io.files import PathLike, reading
+from ovgpu.io.formats import open_stored
+from ovgpu.io.geometry import onto_grid, turn
+from ovgpu.io.labels import to_labels
+from ovgpu.io.limits import check_size
+from ovgpu.io.scans import placement_of
+from ovgpu.io.stored import split
+from ovgpu.scan import Scan
+
+
+def read_labels(path: PathLike, scan: Scan) -> NDArray[np.integer[Any]]:
+    """Whole numbers ``(plane, row, column)``: 0 outside, and a value of its own for each object."""
+    path = Path(path)
+    with reading(path):
+        stored = open_stored(path)
+        check_size(stored.shape, cine=scan.kind == "cine")
+
+        def onto_scan(values: NDArray[Any]) -> NDArray[Any]:
+            own = stored.geometry.placement
+            return onto_grid(values, own, scan.pixels.shape, placement_of(scan))
+
+        onto_scan(np.broadcast_to(False, stored.shape))  # Refuses a misfit before decoding it.
+        return np.ascontiguousarray(onto_scan(to_labels(stored)))
+
+
+def read_mask(path: PathLike, scan: Scan) -> NDArray[np.bool_]:
+    """True wherever the file marks an object, ``(plane, row, column)``."""
+    labels = read_labels(path, scan)
+    mask = spool.allocate(labels.shape, np.bool_)
+    for source, target in zip(split(labels), split(mask), strict=True):
+        np.not_equal(source, 0, out=target)
+        spool.release(labels)
+        spool.release(mask)
+    return mask
+
+
+def encode_mask(mask: NDArray[Any], scan: Scan) -> tuple[str, bytes]:
+    """The suffix and content of a file for a mask or for labels. It holds no header text.
+
+    An image's mask is a PNG of 0 and 255, so that any viewer shows it. Others are NIfTI of 0 and 1.
+    Labels keep their values.
+    """
+    if mask.shape != scan.pixels.shape:
+        raise OvgpuError(f"a mask of {mask.shape} does not fit a scan of {scan.pixels.shape}")
+    placement = placement_of(scan)
+    if mask.dtype == np.bool_:
+        values = mask.view(np.uint8)
+    else:
+        values = mask.astype(np.min_scalar_type(int(mask.max())), copy=False)
+    if scan.kind == "image":
+        from ovgpu.io.formats.pictures import encode_png
+
+        # Stored as the scan is, with its tag: right in viewers that heed it and those that do not.
+        values = turn(values, placement.orientation, back=True)
+        shown = values * 255 if mask.dtype == np.bool_ else values
+        return ".png", encode_png(shown, orientation=placement.orientation)
+    from ovgpu.io.formats.nifti import encode_nifti
+
+    return ".nii.gz", encode_nifti(values, placement.affine, compress=True)
