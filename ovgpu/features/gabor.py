@@ -1,0 +1,76 @@
+"""Gabor filters with a round envelope and a bandwidth of one octave."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.backend import Array, backend_of
+from ovgpu.features.patches import Patches, each, spread
+from ovgpu.features.settings import Gabor
+
+_SIGMA_IN_PERIODS = 3 / math.pi * math.sqrt(math.log(2) / 2)
+
+
+def _bank(settings: Gabor) -> list[tuple[float, float]]:
+    """Frequency and angle in degrees of each filter. At 45 the wave runs up and to the right."""
+    step = 180 / settings.orientations
+    return [(f, step * k) for f in settings.frequencies for k in range(settings.orientations)]
+
+
+@lru_cache(maxsize=1024)
+def _response(size: int, frequency: float, centre: float) -> NDArray[Any]:
+    """The spectrum of one axis of a sampled filter: a Gaussian and its aliases."""
+    offsets = np.fft.fftfreq(size)[:, None] - centre + np.arange(-2, 3)
+    sigma = _SIGMA_IN_PERIODS / frequency
+    response = np.exp(-2 * (math.pi * sigma * offsets) ** 2).sum(-1)
+    return np.where(response > 1e-7, response, 0).astype(np.float32)
+
+
+def _filtered(planes: Array, settings: Gabor) -> Iterator[Array]:
+    backend = backend_of(planes)
+    xp, fft = backend.xp, backend.fft
+    _, rows, columns = planes.shape
+    spectrum = fft.fft2(planes.astype(np.float32))
+    for frequency, degrees in _bank(settings):
+        down = _response(rows, frequency, -frequency * math.sin(math.radians(degrees)))
+        across = _response(columns, frequency, frequency * math.cos(math.radians(degrees)))
+        # The filter passes a band of columns, so the first transform skips the others.
+        partial = xp.zeros(spectrum.shape, np.complex64)
+        edges = np.flatnonzero(np.diff(across > 0, prepend=False, append=False))
+        for start, stop in edges.reshape(-1, 2).tolist():
+            band = spectrum[..., start:stop] * xp.asarray(down[:, None] * across[start:stop])
+            partial[..., start:stop] = fft.ifft(band, axis=1, overwrite_x=True)
+        yield fft.ifft(partial, axis=2, overwrite_x=True)
+
+
+def gabor_magnitudes(planes: Array, settings: Gabor) -> Array:
+    """Float32 ``(plane, filter, row, column)``, by frequency and then angle. Planes wrap round."""
+    backend = backend_of(planes)
+    count, rows, columns = planes.shape
+    magnitudes = backend.xp.empty((count, len(_bank(settings)), rows, columns), np.float32)
+    # The CPU takes as many planes at a time as its cache holds.
+    step = max(count if backend.is_gpu else 2**16 // (rows * columns), 1)
+    for start in range(0, count, step):
+        for index, filtered in enumerate(_filtered(planes[start : start + step], settings)):
+            backend.xp.abs(filtered, out=magnitudes[start : start + step, index])
+    return magnitudes
+
+
+def gabor_features(patches: Patches, settings: Gabor) -> dict[str, Array]:
+    """The mean and deviation of each magnitude inside the lesion. Frequencies are per cell."""
+    xp = backend_of(patches.grey).xp
+    # The lesion fills the middle of its patch, and all else is set to its mean.
+    rim = patches.grey.shape[-1] // 10
+    grey, usable, inside = (field[:, rim:-rim, rim:-rim] for field in patches)
+    weights = usable * inside
+    centred = weights * (grey - each(xp.nan_to_num(spread(grey, weights)[0]), grey))
+    magnitudes = gabor_magnitudes(centred, settings)
+    features = {}
+    for index, (frequency, degrees) in enumerate(_bank(settings)):
+        name = f"gabor_{frequency:g}_{degrees:.0f}"
+        features[f"{name}_mean"], features[f"{name}_sd"] = spread(magnitudes[:, index], weights)
+    return features

@@ -1,0 +1,31 @@
+"""Local binary patterns (Ojala et al.) and the quasi-LBP of Hussein et al."""
+
+import numpy as np
+
+from ovgpu.backend import Array, backend_of
+from ovgpu.features.settings import Lbp
+from ovgpu.features.statistics import ratio
+from ovgpu.kernels.lbp import count_patterns
+
+_CODES = np.arange(256, dtype=np.uint8)
+_CHANGES = np.bitwise_count(_CODES ^ (_CODES << 1 | _CODES >> 7))
+_BIN_OF = {
+    "lbp": _CODES,
+    # The first four neighbours make each comparison between two pixels once, not twice.
+    "quasi": _CODES & 15,
+    "uniform": np.where(_CHANGES <= 2, np.bitwise_count(_CODES), 9),
+}
+
+
+def lbp_features(pixels: Array, mask: Array, settings: Lbp) -> dict[str, Array]:
+    """Each code's share of each plane's region; NaN where no 3 x 3 block fits into it."""
+    xp = backend_of(pixels).xp
+    counts = count_patterns(pixels, mask).astype(np.float64)
+    features: dict[str, Array] = {}
+    for kind in settings.codes:
+        bins = np.arange(int(_BIN_OF[kind].max()) + 1)
+        pooled = counts if kind == "lbp" else counts @ xp.asarray(_BIN_OF[kind][:, None] == bins)
+        prefix = "lbp" if kind == "lbp" else f"lbp_{kind}"
+        shares = ratio(pooled.T, counts.sum(-1))
+        features.update(zip((f"{prefix}_{code}" for code in bins), shares, strict=True))
+    return features

@@ -1,0 +1,93 @@
+"""Echoes in and around a lesion in 2D or 3D: rings, the border, and what lies behind.
+
+Zones are soft weights, never thresholds, so rounding cannot move a cell from one to another.
+"""
+
+from ovgpu.backend import Array, backend_of
+from ovgpu.features.patches import FIELD, Patches, blur, each, norm, slopes, spread, total
+from ovgpu.features.statistics import ratio
+
+_DARK = 10  # grey values added before a ratio, since fluid is near zero
+
+
+def margin_features(patches: Patches) -> dict[str, Array]:
+    grey, usable, inside = patches
+    xp = backend_of(grey).xp
+    near, far = blur(inside, 0.04), blur(inside, 0.12)
+    zones = _zones(inside, near, far)
+
+    features, means = {}, {}
+    for name, zone in zones.items():
+        means[name], deviation = spread(grey, zone * usable)
+        features[f"{name}_mean"], features[f"{name}_sd"] = means[name], deviation
+    for first, second in (
+        ("core", "rim"),
+        ("rim", "wall"),
+        ("wall", "ring"),
+        ("core", "ring"),
+        ("upper", "lower"),
+        ("behind", "beside"),
+        ("behind", "front"),
+        ("behind", "lower"),
+    ):
+        quotient = (means[first] + _DARK) / (means[second] + _DARK)
+        features[f"{first}_to_{second}"] = xp.log(quotient)
+
+    # Filling overlays and the frame from their surroundings keeps their edges out of the slopes.
+    filling = blur(grey * usable, 0.04) / (blur(usable, 0.04) + 1e-6)
+    filled = filling + usable * (grey - filling)
+    trusted = usable * blur(usable, 0.02) ** 4
+    outward = [-slope for slope in slopes(near)]
+    edge = norm(outward)
+    downward = (outward[-2] / (edge + 1e-9)) ** 2
+    border = edge * edge * trusted
+    interior = inside * near**4 * trusted
+    level = (means["rim"] + means["wall"]) / 2 + _DARK
+    for name, share in (("fine", 0.012), ("coarse", 0.04)):
+        gradient = slopes(blur(filled, share))
+        steepness = norm(gradient)
+        across = sum(g * o for g, o in zip(gradient, outward, strict=True)) / (edge + 1e-9)
+        sharpness, unevenness = spread(across, border)
+        structure, patchiness = spread(steepness, interior)
+        features |= {
+            f"sharpness_{name}": sharpness / level,
+            f"sharpness_sd_{name}": unevenness / level,
+            f"sharpness_axial_{name}": spread(across, border * downward)[0] / level,
+            f"sharpness_lateral_{name}": spread(across, border * (1 - downward))[0] / level,
+            f"alignment_{name}": ratio(
+                total(xp.abs(across) * border), total((steepness + 1e-3) * border)
+            ),
+            f"structure_{name}": structure,
+            f"structure_sd_{name}": patchiness,
+            f"layering_{name}": ratio(
+                total(xp.abs(gradient[-2]) * interior), total((steepness + 1e-3) * interior)
+            ),
+        }
+
+    relative = xp.log((grey + _DARK) / each(means["ring"] + _DARK, grey))
+    for name, step in (("anechoic", -1.2), ("hypoechoic", -0.5), ("isoechoic", 0), ("bright", 0.4)):
+        above = xp.clip(0.5 + 4 * (relative - step), 0, 1)
+        features[f"above_{name}"] = ratio(total(above * inside * usable), total(inside * usable))
+    return {f"margin_{name}": value for name, value in features.items()}
+
+
+def _zones(inside: Array, near: Array, far: Array) -> dict[str, Array]:
+    xp = backend_of(inside).xp
+    outside = 1 - inside
+    passed = inside.cumsum(-2)  # the beam runs down the rows
+    chord = passed[..., -1:, :]
+    thick = xp.minimum(chord / (0.25 * inside.shape[-1] / FIELD), 1)
+    depth = passed / (chord + 1e-9)
+    behind = outside * (1 - near) * thick * depth
+    rows_behind = behind.sum(-1, keepdims=True) / inside.shape[-1]
+    return {
+        "core": inside * far**4,
+        "rim": inside * (1 - near),
+        "wall": outside * near,
+        "ring": outside * far * (1 - near) ** 4,
+        "upper": inside * (1 - depth) ** 2,
+        "lower": inside * depth**2,
+        "front": outside * far * thick * (1 - depth),
+        "behind": behind,
+        "beside": outside * (1 - thick) * rows_behind,
+    }

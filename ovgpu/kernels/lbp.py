@@ -1,0 +1,75 @@
+"""Histograms of 3 x 3 local binary patterns."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.backend import Array, backend_of
+from ovgpu.backend.cuda import blocks, launch
+from ovgpu.backend.jit import compiled, frozen
+
+_SOURCE = Path(__file__).with_suffix(".cu")
+_THREADS = 256
+_PIXELS_A_THREAD = 32
+
+
+def count_patterns(pixels: Array, mask: Array) -> Array:
+    """Uint32 ``(plane, 256)``, over the pixels whose whole 3 x 3 block lies in the mask.
+
+    Bit ``k`` is set where neighbour ``k``, clockwise from the top left, is brighter than the centre.
+    """
+    backend = backend_of(pixels)
+    xp = backend.xp
+    planes, rows, columns = pixels.shape
+    counts = xp.zeros((planes, 256), np.uint32)
+    if backend.is_gpu:
+        grid = (planes, min(blocks(rows * columns, _THREADS * _PIXELS_A_THREAD), 1024))
+        stacks = xp.ascontiguousarray(pixels), xp.ascontiguousarray(mask)
+        sizes = np.int32(rows), np.int32(columns)
+        launch(_SOURCE, "count_patterns", grid, (_THREADS,), *stacks, counts, *sizes)
+    else:
+        _count(frozen(pixels), frozen(mask).view(np.uint8), counts)
+    return counts
+
+
+@compiled
+def _count(pixels: NDArray[Any], mask: NDArray[Any], counts: NDArray[Any]) -> None:
+    planes, rows, columns = pixels.shape
+    width = max(columns - 2, 0)
+    codes = np.zeros(width + 3, np.uint8)
+    counted = np.zeros(width + 3, np.uint8)
+    # Four histograms in turn, so that a run of one code does not wait for its own increments.
+    partial = np.empty((4, 256), np.uint32)
+    for plane in range(planes):
+        partial[:] = 0
+        for row in range(1, rows - 1):
+            a, b, c = mask[plane, row - 1], mask[plane, row], mask[plane, row + 1]
+            anywhere = np.uint8(0)
+            for x in range(width):
+                left, middle = a[x] & b[x] & c[x], a[x + 1] & b[x + 1] & c[x + 1]
+                counted[x] = left & middle & a[x + 2] & b[x + 2] & c[x + 2]
+                anywhere = np.uint8(anywhere | counted[x])
+            if not anywhere:
+                continue
+            up, level, down = pixels[plane, row - 1], pixels[plane, row], pixels[plane, row + 1]
+            for x in range(width):
+                centre = level[x + 1]
+                codes[x] = (
+                    (up[x] > centre)
+                    | (up[x + 1] > centre) << 1
+                    | (up[x + 2] > centre) << 2
+                    | (level[x + 2] > centre) << 3
+                    | (down[x + 2] > centre) << 4
+                    | (down[x + 1] > centre) << 5
+                    | (down[x] > centre) << 6
+                    | (level[x] > centre) << 7
+                )
+            for group in range((width + 3) // 4):
+                for turn in range(4):
+                    at = np.uint64(4 * group + turn)
+                    partial[turn, codes[at]] += counted[at]
+        for code in range(256):
+            for turn in range(4):
+                counts[plane, code] += partial[turn, code]
