@@ -1,0 +1,1 @@
+"""Many cases at once: chunks, worker processes, Dask, Slurm, and the store of finished cases."""

@@ -1,0 +1,169 @@
+"""A live Dask cluster whose workers are jobs in a queue, reached over TLS."""
+
+import logging
+import shlex
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask_jobqueue
+from dask.utils import parse_bytes
+from distributed import Security
+from tornado.ioloop import PeriodicCallback
+
+from ovgpu.batch.cluster import CONFIG, LOOPBACK, ClosedScheduler
+from ovgpu.batch.slurm import Resources, directive, gpu_directives, log_directive, one_line
+from ovgpu.errors import OvgpuError
+
+_CLUSTERS = {"slurm": "SLURM", "pbs": "PBS", "sge": "SGE", "lsf": "LSF"}
+_REPLACE_MS = 10_000
+_DEFAULT_MEMORY = "16GiB"
+
+
+def _queue_options(system: str, resources: Resources, logs: Path) -> dict[str, Any]:
+    """The same request in each queue's words."""
+    cpus, gpus, extra = resources.cpus, resources.gpus, list(resources.directives)
+    options: dict[str, Any] = {"memory": resources.memory or _DEFAULT_MEMORY}
+    if system == "slurm":
+        asked = {
+            "partition": resources.partition,
+            "account": resources.account,
+            "time": resources.time,
+            "mem": resources.memory,
+        }
+        # We write these lines ourselves: quoted, and only if asked, as some sites refuse --mem.
+        own = [directive(option, value) for option, value in asked.items() if value]
+        own += [log_directive(logs, "worker-%j.log"), *gpu_directives(resources)]
+        return {
+            "memory": _DEFAULT_MEMORY,
+            "job_cpu": cpus,
+            "job_directives_skip": ["--mem=", "#SBATCH -t "],
+            "job_extra_directives": own + extra,
+        }
+    try:
+        memory = parse_bytes(options["memory"])
+    except ValueError:
+        raise OvgpuError(f"--memory {resources.memory}: write a size such as 16GB") from None
+    if shlex.quote(one_line(str(logs))) != str(logs):
+        raise OvgpuError(f"{logs}: for {system}, choose an --out without spaces or punctuation")
+    options |= {"queue": resources.partition, "walltime": resources.time}
+    options |= {"log_directory": str(logs), "job_extra_directives": extra}
+    if system == "pbs":
+        chunk = f"select=1:ncpus={cpus}:mem={memory // 2**20}MB" + f":ngpus={gpus}" * bool(gpus)
+        return options | {"account": resources.account, "resource_spec": chunk}
+    if system == "lsf":
+        extra += [f"-gpu num={gpus}"] * bool(gpus)
+        return options | {"project": resources.account, "ncpus": cpus, "use_stdin": True}
+    # Each SGE site names its GPUs and parallel environments itself: --directive asks for them.
+    return options | {"project": resources.account}
+
+
+def _job_class(system: str) -> type:
+    class Job(getattr(dask_jobqueue, f"{_CLUSTERS[system]}Cluster").job_cls):  # type: ignore[misc]
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            # dask-jobqueue would put the key's path into the script without quotes.
+            super().__init__(*arguments, **options | {"security": None})
+
+    return Job
+
+
+def _job_options(
+    system: str, resources: Resources, logs: Path, tls: list[str], interface: str | None
+) -> dict[str, Any]:
+    cuda = resources.gpus > 0
+    arguments = [*tls, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
+    arguments += ["--interface", interface] if interface else []
+    # dask-cuda starts a worker for each GPU; without GPUs, each thread feeds one process.
+    arguments += ["--memory-limit", "0", "--nthreads", str(1 if cuda else resources.cpus)]
+    return _queue_options(system, resources, logs) | {
+        "cores": 1,
+        "processes": 1,
+        "job_name": "ovgpu-worker",
+        "shebang": "#!/bin/bash",
+        "python": f"{shlex.quote(sys.executable)} -P",
+        "worker_command": "dask_cuda.cli" if cuda else "distributed.cli.dask_worker",
+        "worker_extra_args": [shlex.join(arguments)],
+        "job_script_prologue": [
+            *resources.setup,
+            "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
+        ],
+        "protocol": "tls://",
+    }
+
+
+def _tls_arguments(folder: Path) -> list[str]:
+    """Dask's workers and ovgpu's commands take the same three options."""
+    cert, key = str(folder / "cert.pem"), str(folder / "key.pem")
+    return ["--tls-ca-file", cert, "--tls-cert", cert, "--tls-key", key]
+
+
+def worker_script(system: str, resources: Resources, logs: Path, interface: str | None) -> str:
+    """What each worker job would run, with stand-ins for what only a real start decides."""
+    options = _job_options(system, resources, logs, _tls_arguments(Path("KEYS")), interface)
+    if options.get("log_directory"):  # dask-jobqueue would create it.
+        options["log_directory"] = str(next(p for p in (logs, *logs.parents) if p.exists()))
+    return _job_class(system)("tls://SCHEDULER", name="NAME", **options).job_script()
+
+
+@contextmanager
+def live_cluster(
+    system: str, resources: Resources, jobs: int, logs: Path, interface: str | None
+) -> Iterator[list[str]]:
+    """Keep ``jobs`` worker jobs in the queue; gives the arguments that join a command to them."""
+    job_class = _job_class(system)
+    # The folder is for its owner only, and lies where the nodes can read it.
+    with (
+        tempfile.TemporaryDirectory(prefix="keys-", dir=logs.parent) as keys,
+        dask.config.set(CONFIG),
+    ):
+        fresh, tls = Security.temporary(), _tls_arguments(Path(keys))
+        cert, key = tls[3], tls[5]
+        for path, content in ((cert, fresh.tls_worker_cert), (key, fresh.tls_worker_key)):
+            Path(path).touch(mode=0o600)
+            Path(path).write_text(content, encoding="ascii")
+        roles = ("client", "scheduler", "worker")
+        security = Security(
+            require_encryption=True,
+            tls_ca_file=cert,
+            **{f"tls_{role}_cert": cert for role in roles},
+            **{f"tls_{role}_key": key for role in roles},
+        )
+        where = {"interface": interface} if interface else {"host": socket.gethostname()}
+        try:
+            cluster = dask_jobqueue.JobQueueCluster(
+                job_cls=job_class,
+                security=security,
+                scheduler_cls=ClosedScheduler,
+                scheduler_options=where | {"dashboard": False},
+                silence_logs=logging.CRITICAL,
+                **_job_options(system, resources, logs, tls, interface),
+            )
+        except RuntimeError as error:
+            raise OvgpuError(f"cannot start a scheduler: {error}. Check --interface.") from error
+        with cluster:
+            _fill_queue(cluster, jobs)
+            yield ["--scheduler", cluster.scheduler_address, *tls]
+
+
+def _fill_queue(cluster: Any, jobs: int) -> None:
+    async def fill() -> None:
+        cluster.scale(jobs)
+        await cluster  # Submits the jobs that are missing, and raises if the queue refuses.
+
+    async def start() -> None:
+        await fill()
+        # A job that reached its time limit, or whose node failed, is replaced.
+        cluster.periodic_callbacks["fill"] = PeriodicCallback(fill, _REPLACE_MS)
+        cluster.periodic_callbacks["fill"].start()
+
+    try:
+        cluster.sync(start)
+    except (RuntimeError, OSError) as error:
+        cause = error.__cause__ or error
+        words = str(cause).rpartition("stderr:")[2]
+        raise OvgpuError(f"the queue refused a worker job: {' '.join(words.split())}") from error

@@ -1,0 +1,153 @@
+"""A command's whole run: compute what the store lacks, then write the output folder."""
+
+import json
+import os
+import platform
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ovgpu import __version__
+from ovgpu.batch.chunks import assign_shards
+from ovgpu.batch.folder import OutputFolder, explain_full_disk
+from ovgpu.batch.keys import case_inputs, case_key, case_weight, job_key
+from ovgpu.batch.options import BatchOptions
+from ovgpu.batch.outputs import CASE_TABLES, Table, case_table, write_outputs
+from ovgpu.batch.plan import Plan
+from ovgpu.batch.runner import Job, Runner
+from ovgpu.batch.store import Store
+from ovgpu.case import Case, CaseResult, Cell
+
+RESERVED_NAMES = (*CASE_TABLES, "run.json")
+REPORT = "report.html"
+_LIBRARIES = (
+    "numpy scipy numba scikit-image scikit-learn pillow pydicom SimpleITK distributed dask-cuda "
+    "cupy-cuda12x cupy-cuda13x cucim-cu12 cucim-cu13"
+)
+
+
+@dataclass
+class Run:
+    """What became of a command's cases; of its own share, for a shard."""
+
+    folder: OutputFolder
+    """Write further files through this, so that none of the user's is replaced."""
+    cases: Sequence[Case]
+    table: Table
+    """The columns of ``cases.csv``."""
+    details: dict[str, Any]
+    """The content of ``run.json``."""
+    result: Callable[[int], CaseResult]
+    """The whole result of the case at an index, read from the store."""
+    shard: tuple[int, int] | None = None
+
+    @property
+    def out(self) -> Path:
+        return self.folder.path
+
+    @property
+    def failed(self) -> int:
+        return self.table["status"].count("failed")
+
+    @cached_property
+    def rows(self) -> list[dict[str, Cell]]:
+        rows = zip(*self.table.values(), strict=True)
+        return [dict(zip(self.table, row, strict=True)) for row in rows]
+
+
+def run_to_folder(
+    job: Job,
+    cases: Sequence[Case],
+    out: str | os.PathLike[str],
+    options: BatchOptions | None = None,
+    *,
+    details: Mapping[str, Any],
+    finish: Callable[[Run], object] | None = None,
+) -> Run:
+    """Resume or start a run. ``finish`` is called once the tables are written, for the report."""
+    started, clock = datetime.now(UTC), time.monotonic()
+    options = options or BatchOptions()
+    folder = OutputFolder(out, (path for case in cases for path in case_inputs(case)))
+    folder.require_free([*RESERVED_NAMES, *([REPORT] if finish else [])])
+    keys = [case_key(case) for case in cases]
+    plan = Plan(job_key(job.key), [case.id for case in cases], keys)
+    if options.shard:
+        index, count = options.shard
+        shards = assign_shards([case_weight(case) for case in cases], keys, count)
+        ours = [i for i, shard in enumerate(shards) if shard == index]
+        cases, keys = [cases[i] for i in ours], [keys[i] for i in ours]
+
+    with Runner(options) as runner, explain_full_disk(folder.path):
+        folder.create()
+        plan.save(folder.state)
+        store = Store(folder.state, plan.job)
+        reused = _fill(store, runner, job, dict(zip(keys, cases, strict=True)), folder)
+        runner.release()
+        computing_s = time.monotonic() - clock
+
+        def result(index: int) -> CaseResult:
+            return store.result(keys[index])
+
+        summary = {
+            "versions": _versions(),
+            "started": started.isoformat(timespec="seconds"),
+            "workers": runner.most_workers,
+            **_tally(store, keys, reused, runner),
+            **details,
+        }
+        if options.shard:
+            table = case_table(cases, job.columns, result)
+            return Run(folder, cases, table, summary, result, options.shard)
+        with folder.locked():
+            table = write_outputs(folder, cases, job.columns, result)
+            total_s = time.monotonic() - clock
+            summary["timings"] |= {"computing_s": computing_s, "total_s": total_s}
+            folder.write("run.json", json.dumps(summary, indent=2, default=str).encode() + b"\n")
+            run = Run(folder, cases, table, summary, result)
+            if finish:
+                finish(run)
+            plan.mark_written(folder.state, run.failed)
+        return run
+
+
+def _fill(
+    store: Store, runner: Runner, job: Job, wanted: dict[str, Case], folder: OutputFolder
+) -> set[str]:
+    """Compute the cases that are not finished. Gives the keys of those that were."""
+    finished = {key for key in wanted if store.is_finished(key)}
+    keys = [key for key in wanted if key not in finished]
+    tables: set[str] = set()
+    for chunk in runner.stream(job, [wanted[key] for key in keys], "Cases", done=len(finished)):
+        store.add([keys[i] for i in chunk.indices], chunk.results, chunk.device, chunk.seconds)
+        # Better to hear of a file in the way now than after the last case.
+        new = {name for result in chunk.results for name in result.tables} - tables
+        folder.require_free(new)
+        tables |= new
+    return finished
+
+
+def _tally(store: Store, keys: list[str], reused: set[str], runner: Runner) -> dict[str, Any]:
+    entries = [entry for key in keys if (entry := store.entry(key))]
+    devices = Counter(entry.device for entry in entries if entry.device)
+    return {
+        # The device that computed the cases: a run that only merges shards may have another.
+        "device": "+".join(sorted(devices)) or runner.device,
+        "cases": {
+            "total": len(keys),
+            "reused": sum(key in reused for key in keys),
+            **Counter(entry.status for entry in entries),
+        },
+        "timings": {"worker_s": sum(entry.seconds for entry in entries)},
+    }
+
+
+def _versions() -> dict[str, str]:
+    from importlib.metadata import distributions
+
+    found = {name: d.version for name in _LIBRARIES.split() for d in distributions(name=name)}
+    return {"ovgpu": __version__, "python": platform.python_version(), **found}
