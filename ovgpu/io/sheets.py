@@ -17,6 +17,12 @@ Row = tuple[int, list[str]]
 """A row's number as a spreadsheet shows it, and its cells."""
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 _TITLE_ROWS = 100
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
+    *("gb18030", "big5hkscs"),
+)
+"""What Excel writes in one country or another."""
 _EDGES = re.compile(
     r"^[\s\u200b-\u200f\u202a-\u202e\ufeff]+|[\s\u200b-\u200f\u202a-\u202e\ufeff]+$"
 )
@@ -63,7 +69,8 @@ def _delimited(content: bytes) -> Iterator[Iterable[list[str]]]:
     """The text split in each of the ways that spreadsheets write."""
     import chardet
 
-    text = content.decode(chardet.detect(content, max_bytes=len(content))["encoding"] or "utf-8")
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    text = content.decode(found["encoding"] or "utf-8")
     for delimiter in ",;\t|":
         yield _split(text, delimiter)
 

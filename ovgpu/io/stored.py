@@ -75,7 +75,7 @@ def check_channels(channels: int) -> None:
     if channels not in (1, 3, 4):
         raise OvgpuError(
             f"it holds {channels} values a pixel, which is neither grey nor colour. "
-            "Export the B-mode channel, or one layer of a segmentation, alone."
+            "Export the B-mode channel alone."
         )
 
 

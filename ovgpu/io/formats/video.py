@@ -1,0 +1,85 @@
+"""MP4, AVI and their like, through OpenCV, whose wheel carries FFmpeg without GPL parts."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.io.geometry import unplaced
+from ovgpu.io.limits import check_size
+from ovgpu.io.stored import Stored, planes_per_chunk
+
+_QUIET = "-8"
+
+
+def open_file(path: Path) -> Stored:
+    with _open(path) as video:
+        claimed, rows, columns = (
+            int(video.get(name))
+            for name in (
+                cv2.CAP_PROP_FRAME_COUNT,
+                cv2.CAP_PROP_FRAME_HEIGHT,
+                cv2.CAP_PROP_FRAME_WIDTH,
+            )
+        )
+        check_size((max(claimed, 1), rows, columns), cine=True)
+        # The header's count is an estimate in some containers, so the frames are counted.
+        count = 0
+        while video.grab():
+            count += 1
+            check_size((count, rows, columns), cine=True)
+    if not count or _is_cut_short(path):
+        raise EOFError
+    shape = (count, rows, columns)
+
+    def chunks() -> Iterator[NDArray[Any]]:
+        step = planes_per_chunk(shape)
+        with _open(path) as video:
+            for start in range(0, count, step):
+                chunk = np.empty((min(step, count - start), rows, columns, 3), np.uint8)
+                for frame in chunk:
+                    frame[:] = cv2.cvtColor(video.read()[1], cv2.COLOR_BGR2RGB)
+                yield chunk
+
+    return Stored(shape, chunks, unplaced(), "cine", lossy=True)
+
+
+def _is_cut_short(path: Path) -> bool:
+    """Whether an AVI's or MP4's outermost boxes run past the end of the file.
+
+    FFmpeg plays what there is without complaint. Too few frames prove nothing: a trimmed clip, or
+    one with dropped frames, also shows fewer than its header counts.
+    """
+    size, position = path.stat().st_size, 0
+    with path.open("rb") as file:
+        while position + 16 <= size:
+            file.seek(position)
+            box = file.read(16)
+            if box[:4] == b"RIFF":
+                length = 8 + int.from_bytes(box[4:8], "little")
+            else:
+                length = int.from_bytes(box[8:] if box[:4] == b"\0\0\0\1" else box[:4], "big")
+            if length < 8 or not (box[:4] == b"RIFF" or box[4:8].isalpha()):
+                break
+            position += length
+    return position > size
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[cv2.VideoCapture]:
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", _QUIET)
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    # An open file, since FFmpeg reads a name as a URL. One thread, since every core has a worker.
+    with path.open("rb") as file:
+        video = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+        try:
+            if not video.isOpened():
+                raise ValueError
+            yield video
+        finally:
+            video.release()
