@@ -1,7 +1,9 @@
 """A workflow's features of a region."""
 
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,65 +13,98 @@ from ovgpu.features.fourier import fourier_features
 from ovgpu.features.gabor import gabor_features
 from ovgpu.features.lbp import lbp_features
 from ovgpu.features.margin import margin_features
-from ovgpu.features.patches import Patches, plane_patches, volume_patch
+from ovgpu.features.patches import Patches, plane_patches
 from ovgpu.features.regions import Region, bounds, boxes_around
 from ovgpu.features.settings import FeatureSettings, Texture
 from ovgpu.features.shape import shape_features
 from ovgpu.features.texture import ANGLES, texture_features
+from ovgpu.preprocess.shapes import erode
 from ovgpu.preprocess.wiener import wiener
 
 Features = dict[str, Array]
+Part = TypeVar("Part", Region, Patches)
 
 
-def plane_features(region: Region, spacing: Array, settings: FeatureSettings) -> Features:
-    """One value a plane. ``spacing`` is ``(plane, 2)``: mm where known, else equal numbers."""
-    xp = backend_of(region.pixels).xp
+def prepare_planes(
+    region: Region, spacing: tuple[float, float], settings: FeatureSettings
+) -> tuple[Region, Patches | None]:
+    """What `plane_features` takes: filtered and resampled planes, and their patches.
+
+    ``spacing`` is between rows and between columns: in mm where known, else two equal numbers.
+    """
     if settings.wiener:
-        region = region._replace(pixels=wiener(region.pixels, settings.wiener))
-    features: Features = {}
-    if settings.shape and settings.shape.size_mm:
-        area_mm2 = region.mask.sum(axis=(1, 2)) * spacing.prod(axis=1)
-        features["shape_diameter_mm"] = 2 * xp.sqrt(area_mm2 / np.pi)
-
-    fine = region
+        # The filter smears calipers and the frame over half its window.
+        usable = erode(region.usable, settings.wiener // 2)
+        region = Region(wiener(region.pixels, settings.wiener), region.mask, usable)
+    coarse = settings.texture and settings.texture.coarse
+    wanted = coarse or settings.gabor or settings.shape or settings.margin
+    patches = plane_patches(region, spacing) if wanted else None
     if settings.resize:
-        fine = region.resampled(boxes_around(*bounds(region.usable)), (settings.resize,) * 2)
+        region = region.resampled(boxes_around(*bounds(region.usable)), (settings.resize,) * 2)
     elif settings.spacing_mm:
-        fine = _at_spacing(region, spacing / settings.spacing_mm)
-    if settings.texture:
-        features |= _texture(fine.pixels, fine.echoes, settings.texture)
-    if settings.lbp:
-        features |= lbp_features(fine.pixels, fine.echoes, settings.lbp)
-    if settings.fourier:
-        features |= fourier_features(fine, settings.fourier)
+        region = _at_spacing(region, np.divide(spacing, settings.spacing_mm))
+    return region, patches
 
-    coarse = settings.texture if settings.texture and settings.texture.coarse else None
-    if coarse or settings.gabor or settings.shape or settings.margin:
-        patches = plane_patches(region, spacing)
-        features |= _outline_features(patches, settings)
-        if settings.gabor:
-            features |= gabor_features(patches, settings.gabor)
-        if coarse:
-            echoes = (patches.inside > 0.5) & (patches.usable > 0.5)
-            texture = _texture(patches.grey.astype(np.uint8), echoes, coarse)
-            features |= {f"coarse_{name}": value for name, value in texture.items()}
+
+def plane_features(
+    prepared: Sequence[tuple[Region, Patches | None]], settings: FeatureSettings
+) -> list[Features]:
+    """Each region's features, one value a plane."""
+    fine = _stacked(_pixel_features, [region for region, _ in prepared], settings)
+    coarse = _stacked(_patch_features, [patches for _, patches in prepared], settings)
+    return [a | b for a, b in zip(fine, coarse, strict=True)]
+
+
+def outline_features(
+    patches: Sequence[Patches | None], settings: FeatureSettings
+) -> list[Features]:
+    """Shape and margin of each patch, in 2D or 3D."""
+    return _stacked(_outline_features, patches, settings)
+
+
+def _stacked(
+    describe: Callable[[Part, FeatureSettings], Features],
+    parts: Sequence[Part | None],
+    settings: FeatureSettings,
+) -> list[Features]:
+    """Describe all parts of one shape in one call."""
+    groups: dict[tuple[int, ...], dict[int, Part]] = {}
+    for index, part in enumerate(parts):
+        if part is not None:
+            groups.setdefault(part[0].shape[1:], {})[index] = part
+    results: list[Features] = [{} for _ in parts]
+    for group in groups.values():
+        stack, *others = group.values()
+        if others:
+            xp = backend_of(stack[0]).xp
+            stack = stack._make(map(xp.concatenate, zip(stack, *others, strict=True)))
+        features, start = describe(stack, settings), 0
+        for index, part in group.items():
+            rows = slice(start, start := start + len(part[0]))
+            results[index] = {name: values[rows] for name, values in features.items()}
+    return results
+
+
+def _pixel_features(region: Region, settings: FeatureSettings) -> Features:
+    features: Features = {}
+    if settings.texture:
+        features |= _texture(region.pixels, region.echoes, settings.texture)
+    if settings.lbp:
+        features |= lbp_features(region.pixels, region.echoes, settings.lbp)
+    if settings.fourier:
+        features |= fourier_features(region, settings.fourier)
     return features
 
 
-def has_volume_features(settings: FeatureSettings) -> bool:
-    return bool(settings.shape or settings.margin or (settings.texture and settings.texture.volume))
-
-
-def volume_features(region: Region, box: Array | None, settings: FeatureSettings) -> Features:
-    """One value each, named with ``_3d``. Shape and margin need the patch's ``box``."""
-    features: Features = {}
-    if settings.texture and settings.texture.volume:
-        pixels = wiener(region.pixels, settings.wiener) if settings.wiener else region.pixels
-        levels = settings.texture.levels
-        features |= texture_features(pixels, region.echoes, levels=levels, per_plane=False)
-    if box is not None and (settings.shape or settings.margin):
-        features |= _outline_features(volume_patch(region, box), settings)
-    return {f"{name}_3d": value for name, value in features.items()}
+def _patch_features(patches: Patches, settings: FeatureSettings) -> Features:
+    features = _outline_features(patches, settings)
+    if settings.gabor:
+        features |= gabor_features(patches, settings.gabor)
+    if settings.texture and settings.texture.coarse:
+        echoes = (patches.inside > 0.5) & (patches.usable > 0.5)
+        texture = _texture(patches.grey.astype(np.uint8), echoes, settings.texture)
+        features |= {f"coarse_{name}": value for name, value in texture.items()}
+    return features
 
 
 def _outline_features(patches: Patches, settings: FeatureSettings) -> Features:
@@ -93,13 +128,9 @@ def _kept(names: tuple[str, ...], patterns: tuple[str, ...]) -> list[str]:
 
 
 def _at_spacing(region: Region, zoom: Array) -> Region:
-    """Every plane enlarged by its own ``zoom``, from the top left, on a grid that holds all."""
-    xp = backend_of(zoom).xp
-    largest = zoom.max(axis=0).tolist()
-    rows, columns = (
-        max(1, round(n * z)) for n, z in zip(region.pixels.shape[1:], largest, strict=True)
-    )
+    planes, *size = region.pixels.shape
+    rows, columns = np.maximum(np.rint(size * zoom), 1).astype(int).tolist()
     if max(rows, columns) > 8192:
         raise OvgpuError("features.spacing_mm makes planes over 8192 pixels wide: check the scale")
-    size = xp.asarray([rows, columns]) / zoom
-    return region.resampled(boxes_around(size / 2, size), (rows, columns))
+    boxes = backend_of(region.pixels).xp.asarray(np.tile([0, 0, *size], (planes, 1)))
+    return region.resampled(boxes, (rows, columns))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ovgpu.backend import CPU, Array, Backend, backend_of
+from ovgpu.backend import CPU, Array, backend_of
 from ovgpu.features.regions import Region, bounds, boxes_around
 from ovgpu.features.statistics import ratio
 from ovgpu.kernels.resample import resample
@@ -20,7 +20,7 @@ FIELD = 1.6
 
 
 class Patches(NamedTuple):
-    """Float64 ``(n, row, column)`` for ``n`` planes, or ``(1, plane, row, column)`` for a volume."""
+    """Float64 ``(n, row, column)`` for planes, or ``(n, plane, row, column)`` for volumes."""
 
     grey: Array
     usable: Array
@@ -29,11 +29,12 @@ class Patches(NamedTuple):
     """The share of a cell that lies in the mask, from 0 to 1."""
 
 
-def plane_patches(region: Region, spacing: Array) -> Patches:
-    """``spacing`` is ``(plane, 2)``, between rows and between columns, in any one unit."""
+def plane_patches(region: Region, spacing: tuple[float, float]) -> Patches:
+    """``spacing`` is between rows and between columns, in any one unit."""
     centre, size = bounds(region.mask)
-    side = FIELD * (size * spacing).max(axis=1, keepdims=True)
-    boxes = boxes_around(centre, side / spacing)
+    steps = backend_of(size).xp.asarray(np.divide(spacing, spacing[0]))
+    side = FIELD * (size * steps).max(axis=1, keepdims=True)
+    boxes = boxes_around(centre, side / steps)
     cells = resample(region.pixels, region.usable, region.mask, boxes, (PLANE_CELLS,) * 2)
     grey, usable, inside = cells.astype(np.float64)
     return Patches(grey, usable / 255, inside / 255)
@@ -67,7 +68,7 @@ def blur(field: Array, share: float) -> Array:
 
     On so small a grid, a matrix product an axis is several times faster than a wide filter.
     """
-    backend: Backend = backend_of(field)
+    backend = backend_of(field)
     cells = field.shape[-1]
     matrix = backend.xp.asarray(_gaussian(cells, share * cells / FIELD))
     blurred = matrix @ (field @ matrix)

@@ -15,7 +15,7 @@ class Texture(Settings):
         (), description="Names to keep, with `*` as wildcard. Empty keeps the 59 averaged features."
     )
     coarse: bool = Field(False, description="Also on the patch, where speckle is averaged away.")
-    volume: bool = Field(False, description="Also over a volume's 13 directions.")
+    volume: bool = Field(False, description="Also over 13 directions, on a volume's own voxels.")
 
 
 class Lbp(Settings):

@@ -18,7 +18,7 @@ _PIXELS_A_THREAD = 32
 def count_patterns(pixels: Array, mask: Array) -> Array:
     """Uint32 ``(plane, 256)``, over the pixels whose whole 3 x 3 block lies in the mask.
 
-    Bit ``k`` is set where neighbour ``k``, clockwise from the top left, is brighter than the centre.
+    Bit ``k`` is set where neighbour ``k``, clockwise from the top left, exceeds the centre.
     """
     backend = backend_of(pixels)
     xp = backend.xp

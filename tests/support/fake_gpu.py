@@ -54,9 +54,10 @@ class FakeModule:
 
         def function(*arguments, **keywords):
             check_call(real, arguments, keywords)
-            # `label` reads its structure on the host.
-            host_keywords = ("structure",) if name == "label" else ()
-            return on_device(host, name, arguments, keywords, host_keywords=host_keywords)
+            if name == "label":  # it reads its structure on the host
+                arguments = (arguments[0], *wrap(arguments[1:]))
+                keywords = wrap(keywords)
+            return on_device(host, name, arguments, keywords)
 
         return function
 

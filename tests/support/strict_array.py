@@ -38,12 +38,12 @@ def wrap(value):
     return value
 
 
-def on_device(function, name, arguments, keywords, *, host_keywords=()):
+def on_device(function, name, arguments, keywords):
     """Call a host function as its twin on the device would run."""
     traffic["launches"] += 1
     traffic["waits"] += name in WAITING
     with np.errstate(all="ignore"):
-        keywords = {k: unwrap(v, allow_host=k in host_keywords) for k, v in keywords.items()}
+        keywords = {k: unwrap(v) for k, v in keywords.items()}
         return wrap(function(*unwrap(arguments), **keywords))
 
 

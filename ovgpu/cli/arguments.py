@@ -1,0 +1,25 @@
+"""Arguments that several commands share."""
+
+import argparse
+from pathlib import Path
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="files, folders or one manifest"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="output folder")
+
+
+def add_workflow(parser: argparse.ArgumentParser, default: str | None = "default") -> None:
+    parser.add_argument(
+        "--workflow",
+        default=default,
+        metavar="W",
+        help="a TOML file, or default, gynescan, fourier, viola-jones, otsu, otsu-contour or pcos",
+    )
+
+
+def add_labels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--label", default="label", metavar="COLUMN", help="the column of classes")
+    parser.add_argument("--positive", metavar="CLASS", help="default: malignant, if there is one")

@@ -1,0 +1,234 @@
+"""The scans that `train` and `evaluate` learn from, reduced by the workers to plain arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.backend import Device, to_host
+from ovgpu.batch.runner import Runner
+from ovgpu.case import Case, CaseResult
+from ovgpu.errors import OvgpuError
+from ovgpu.io.fingerprint import duplicate_pairs, fingerprint
+from ovgpu.io.masks import read_mask
+from ovgpu.jobs import in_waves
+from ovgpu.learn.folds import deal
+from ovgpu.learn.samples import Indices, Samples
+from ovgpu.pipeline import Finding, Source, Subject, analyse
+from ovgpu.pipeline.describe import require_scale
+from ovgpu.pipeline.outline import dice, overlap
+from ovgpu.scan import Scan
+from ovgpu.segment.build import make_segmenter
+from ovgpu.segment.training import fit_segmenter, make_example
+from ovgpu.workflow import Workflow
+
+Arrays = dict[str, NDArray[Any]]
+Admitted = tuple[Case, Subject]
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Fills `CaseResult.arrays`, with keys that start with a region's source or ``example``."""
+
+    workflow: Workflow
+    sources: tuple[Source, ...]
+    examples: bool = False
+    segmenter_arrays: Arrays | None = None
+    key = ""
+    columns = ()
+
+    def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
+        return in_waves(self._admit, partial(self._compute, device=device), cases, device)
+
+    def _admit(self, case: Case, scan: Scan) -> Admitted:
+        if case.label and self.workflow.features:
+            require_scale(scan, self.workflow.features)
+        return case, Subject(scan, read_mask(case.mask, scan) if case.mask else None, case.seed)
+
+    def _compute(self, wave: list[Admitted], device: Device) -> list[CaseResult]:
+        settings, segmenter = self.workflow.segmenter, None
+        if settings and self.segmenter_arrays is not None:
+            segmenter = make_segmenter(settings, self.segmenter_arrays)
+        results = [CaseResult("ok", "; ".join(subject.scan.notes)) for _, subject in wave]
+        for (case, subject), result in zip(wave, results, strict=True):
+            if not segmenter:
+                result.arrays["fingerprint"] = fingerprint(subject.scan)
+            if self.examples and settings and subject.mask is not None:
+                example = make_example(settings, subject.scan, subject.mask, device)
+                result.arrays |= {f"example/{name}": array for name, array in example.items()}
+            for source in self.sources:
+                if source == "given" and subject.mask is None:
+                    continue
+                own = subject if source == "given" else replace(subject, mask=None)
+                features = self.workflow.features if case.label else None
+                (finding,) = analyse([own], device, segmenter=segmenter, features=features)
+                _keep(finding, subject, result)
+        return results
+
+
+def _keep(finding: Finding, subject: Subject, result: CaseResult) -> None:
+    source = finding.source
+    result.arrays[f"{source}/message"] = np.array(finding.message)
+    result.arrays[f"{source}/empty"] = np.array(finding.is_empty)
+    if finding.can_be_classified:
+        result.arrays[f"{source}/names"] = np.array("\n".join(finding.names).encode())
+        result.arrays[f"{source}/values"] = finding.values
+        result.arrays[f"{source}/weights"] = finding.weights
+    if source != "given" and subject.mask is not None:
+        result.arrays["overlap"] = overlap(to_host(finding.mask), subject.mask)
+        result.row["dice"] = dice(result.arrays["overlap"])
+
+
+def outcome(result: CaseResult, source: Source) -> CaseResult:
+    """A case's status, message and Dice for regions of one source, as `score` would give them."""
+    if result.status == "failed":
+        return result
+    if f"{source}/message" not in result.arrays:
+        return CaseResult("failed", "the case has no mask", result.row)
+    message = str(result.arrays[f"{source}/message"])
+    row = result.row | {"region": source}
+    compared = {k: v for k, v in result.arrays.items() if k == "overlap" and source != "given"}
+    if not compared:
+        row.pop("dice", None)
+    status = "no_lesion" if result.arrays[f"{source}/empty"] else "ok"
+    return CaseResult(status, message, row, arrays=compared)
+
+
+class Automatic(NamedTuple):
+    """A segmenter, and what it and its cross-fitted twins make of the cohort."""
+
+    arrays: Arrays
+    samples: Samples
+    """Over all cases; only training and test cases have rows."""
+    results: dict[int, CaseResult]
+    """Of training and test cases, by index; see `outcome`."""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    cases: Sequence[Case]
+    workflow: Workflow
+    runner: Runner
+    results: list[CaseResult]
+    has_segmenter: bool
+    """Whether a case without a mask gets an ``automatic`` region, or its ``field_of_view``."""
+
+    @classmethod
+    def read(
+        cls, cases: Sequence[Case], workflow: Workflow, runner: Runner, *, segment: bool
+    ) -> "Cohort":
+        """Describe the given masks. With ``segment``, also prepare for scans without a mask."""
+        settings = workflow.segmenter
+        masks = any(case.mask for case in cases)
+        has_segmenter = segment and settings is not None and (masks or not settings.trainable)
+        sources: tuple[Source, ...] = ("given",)
+        if segment and not has_segmenter:
+            sources += ("field_of_view",)
+        job = _Job(workflow, sources, bool(has_segmenter and settings and settings.trainable))
+        return cls(cases, workflow, runner, runner.run(job, cases, "Reading"), has_segmenter)
+
+    @cached_property
+    def readable(self) -> Indices:
+        return np.flatnonzero([result.status != "failed" for result in self.results])
+
+    @cached_property
+    def fingerprints(self) -> NDArray[np.uint8]:
+        """Of the `readable` cases."""
+        return np.array([self.results[i].arrays["fingerprint"] for i in self.readable], np.uint8)
+
+    @cached_property
+    def duplicates(self) -> Indices:
+        """Pairs ``(n, 2)`` of cases that show the same scan."""
+        if not self.readable.size:
+            return np.empty((0, 2), np.intp)
+        return self.readable[duplicate_pairs(self.fingerprints)]
+
+    @cached_property
+    def groups(self) -> Indices:
+        """Each case's patient as a number. Patients who share a scan count as one."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        first: dict[object, int] = {}
+        patient = [first.setdefault(case.patient or i, i) for i, case in enumerate(self.cases)]
+        links = np.concatenate([np.array([*enumerate(patient)]), self.duplicates])
+        graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(len(patient),) * 2)
+        return connected_components(graph, directed=False)[1].astype(np.intp)
+
+    @cached_property
+    def labels(self) -> NDArray[np.str_]:
+        """Empty for a case with no label, which never has rows in `samples`."""
+        return np.array([case.label or "" for case in self.cases])
+
+    def samples(self, source: Source, results: Mapping[int, CaseResult] | None = None) -> Samples:
+        """Features of the ``given`` or ``field_of_view`` regions, over all cases."""
+        results = dict(enumerate(self.results)) if results is None else results
+        found = {i: r.arrays for i, r in sorted(results.items()) if f"{source}/names" in r.arrays}
+        # Volumes have features that images lack.
+        layouts = {arrays[f"{source}/names"].item(): [] for arrays in found.values()}
+        column: dict[str, int] = {}
+        for layout, columns in layouts.items():
+            columns += (column.setdefault(n, len(column)) for n in layout.decode().split("\n"))
+        weights = [arrays[f"{source}/weights"] for arrays in found.values()]
+        case = np.repeat(np.array([*found], np.intp), [len(weight) for weight in weights])
+        values, start = np.full((len(case), len(column)), np.nan), 0
+        for arrays, weight in zip(found.values(), weights, strict=True):
+            rows = slice(start, start := start + len(weight))
+            values[rows, layouts[arrays[f"{source}/names"].item()]] = arrays[f"{source}/values"]
+        weight = np.concatenate([[], *weights])
+        return Samples(tuple(column), values, case, weight, self.labels, self.groups)
+
+    def automatic(self, train: Indices, test: Indices) -> Automatic:
+        """Fit the segmenter to ``train``, and outline ``test`` with it.
+
+        A segmenter does better on its own training scans than it ever will again. So labelled
+        training cases are outlined by segmenters that were fitted without their patients.
+        """
+        train, test = (np.intersect1d(indices, self.readable) for indices in (train, test))
+        labelled = train[self.labels[train] != ""]
+        plans = [(train, np.concatenate([labelled, test]))]
+        folds = self._crossfit_folds(train) if labelled.size else None
+        if folds is not None:
+            parts = [train[folds == fold] for fold in np.unique(folds)]
+            plans = [(train, test)]
+            plans += [(np.setdiff1d(train, p), np.intersect1d(p, labelled)) for p in parts]
+
+        fitted = self._fit([indices for indices, _ in plans])
+        results: dict[int, CaseResult] = {}
+        for arrays, (_, indices) in zip(fitted, plans, strict=True):
+            if indices.size:
+                job = _Job(self.workflow, ("automatic",), segmenter_arrays=arrays)
+                done = self.runner.run(job, [self.cases[i] for i in indices], "Outlining")
+                results.update(zip(indices.tolist(), done, strict=True))
+        return Automatic(fitted[0], self.samples("automatic", results), results)
+
+    @cached_property
+    def _examples(self) -> dict[int, Arrays]:
+        prefix = "example/"
+        examples = (
+            {k.removeprefix(prefix): a for k, a in result.arrays.items() if k.startswith(prefix)}
+            for result in self.results
+        )
+        return {index: example for index, example in enumerate(examples) if example}
+
+    def _crossfit_folds(self, train: Indices) -> Indices | None:
+        """None if the segmenter learns nothing, or too few patients have a mask to leave any out."""
+        masked = np.isin(train, [*self._examples])
+        count = self.workflow.crossfit
+        if count < 2 or len(np.unique(self.groups[train[masked]])) < 4 * count:
+            return None
+        strata = np.where(masked, np.strings.add("mask ", self.labels[train]), "")
+        return deal(strata, self.groups[train], count, self.workflow.seed)
+
+    def _fit(self, subsets: list[Indices]) -> list[Arrays]:
+        settings = self.workflow.segmenter
+        if settings is None or not settings.trainable:
+            return [{} for _ in subsets]
+        examples = [[self._examples[i] for i in s if i in self._examples] for s in subsets]
+        if not all(examples):
+            raise OvgpuError("the segmenter has no readable mask to learn from: add masks")
+        fit = partial(fit_segmenter, settings, seed=self.workflow.seed)
+        return self.runner.map(fit, examples, "Fitting the segmenter")

@@ -1,0 +1,156 @@
+"""`ovgpu train`: fit a segmenter to masks and classifiers to labels, and save one model file."""
+
+import os
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ovgpu import __version__
+from ovgpu.backend import Device
+from ovgpu.batch.options import BatchOptions
+from ovgpu.batch.runner import Runner
+from ovgpu.case import Case, CaseResult
+from ovgpu.commands.cohort import Cohort
+from ovgpu.errors import OvgpuError
+from ovgpu.io.files import PathLike
+from ovgpu.io.inputs import collect_cases
+from ovgpu.io.values import class_name
+from ovgpu.learn.classifier import Classifier
+from ovgpu.learn.decision import choose_positive
+from ovgpu.learn.fit import check_labels, fit_classifier
+from ovgpu.learn.samples import Samples
+from ovgpu.model import Model, load_model
+from ovgpu.workflow import Workflow, WorkflowLike, load_workflow
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What `train` made, and what it had to leave out."""
+
+    model: Model
+    failures: dict[str, str]
+    """The reason for each case that could not be used, by its id."""
+    notes: list[str]
+
+
+def train(
+    manifest: PathLike,
+    out: PathLike,
+    *,
+    workflow: WorkflowLike = "default",
+    label: str = "label",
+    positive: str | None = None,
+    options: BatchOptions | None = None,
+) -> Trained:
+    """Fit the workflow's segmenter if the manifest has masks, and classifiers if it has labels."""
+    workflow, out = load_workflow(workflow), Path(out)
+    cases = collect_cases(manifest, label_column=label)
+    positive = None if positive is None else class_name(positive)
+    _check_destination(out)
+    _check_cohort(manifest, cases, workflow, positive)
+
+    with Runner(options) as runner:
+        cohort = Cohort.read(cases, workflow, runner, segment=True)
+        failures = _failures(cases, dict(enumerate(cohort.results)))
+        if len(failures) == len(cases):
+            raise OvgpuError(f"no case could be read. The first: {cohort.results[0].message}")
+        samples, segmenter = {"given": cohort.samples("given")}, None
+        if cohort.has_segmenter:
+            segmenter, samples["automatic"], outlined = cohort.automatic(
+                cohort.readable, cohort.readable[:0]
+            )
+            failures |= _failures(cases, outlined)
+        else:
+            samples["field_of_view"] = cohort.samples("field_of_view")
+        samples, notes = _learnable(samples)
+        fit = partial(_fit, workflow, positive, runner.device)
+        fitted = runner.map(fit, samples.values(), "Fitting classifiers") if samples else []
+
+    classifiers = dict(zip(samples, fitted, strict=True))
+    notes += dict.fromkeys(note for c in fitted for note in c.summary["notes"])
+    summary = _summary(cohort, runner.device)
+    Model(workflow, segmenter, classifiers, cohort.fingerprints, summary).save(out)
+    return Trained(load_model(out), failures, notes)
+
+
+def _check_destination(out: Path) -> None:
+    """Before the work, not after it. An older model may be replaced, and nothing else."""
+    if out.is_dir():
+        raise OvgpuError(f"{out} is a folder: --out names the model file, such as model.ovgpu")
+    if out.is_file() and out.stat().st_size:
+        try:
+            with zipfile.ZipFile(out) as archive:
+                archive.getinfo("model.json")
+        except (zipfile.BadZipFile, KeyError):
+            raise OvgpuError(f"{out} exists and is not a model: give --out another name") from None
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(out.parent, os.W_OK):
+        raise OvgpuError(f"{out.parent} is not writable: give --out another folder")
+
+
+def _check_cohort(
+    manifest: PathLike, cases: Sequence[Case], workflow: Workflow, positive: str | None
+) -> None:
+    labelled = [case for case in cases if case.label]
+    if labelled:
+        labels = np.array([case.label for case in labelled])
+        try:
+            check_labels(labels, np.array([case.patient or case.id for case in labelled]))
+            choose_positive(labels, positive)
+        except OvgpuError as error:
+            raise OvgpuError(f"{manifest}: {error}") from None
+    elif not (
+        workflow.segmenter and (not workflow.segmenter.trainable or any(c.mask for c in cases))
+    ):
+        wanted = "a `label` or a `mask` column" if workflow.segmenter else "a `label` column"
+        raise OvgpuError(f"{manifest}: nothing to learn from. {workflow.name} needs {wanted}.")
+
+
+def _failures(cases: Sequence[Case], results: dict[int, CaseResult]) -> dict[str, str]:
+    return {cases[i].id: r.message for i, r in results.items() if r.status == "failed"}
+
+
+def _learnable(by_source: dict[str, Samples]) -> tuple[dict[str, Samples], list[str]]:
+    """The sources whose regions can train a classifier, and what the user should know."""
+    kept, notes, obstacles = {}, [], []
+    for source, samples in by_source.items():
+        labelled, described = samples.labels != "", samples.planes > 0
+        if not labelled.any() or (source == "given" and not described.any()):
+            continue
+        try:
+            check_labels(samples.labels[described], samples.groups[described])
+        except OvgpuError as error:
+            obstacles.append(f"no classifier for {source} regions: {error}")
+            continue
+        kept[source] = samples.take_cases(described)
+        if left_out := int((labelled & ~described).sum()):
+            notes.append(f"{left_out} labelled cases have no {source} region to learn from")
+    if obstacles and not kept:
+        raise OvgpuError("; ".join(obstacles))
+    return kept, obstacles + notes
+
+
+def _fit(workflow: Workflow, positive: str | None, device: Device, samples: Samples) -> Classifier:
+    return fit_classifier(
+        samples, workflow.learn, positive=positive, device=device, seed=workflow.seed
+    )
+
+
+def _summary(cohort: Cohort, device: Device) -> dict[str, Any]:
+    used = [cohort.cases[index] for index in cohort.readable]
+    return {
+        "ovgpu": __version__,
+        "device": device,
+        "cases": len(used),
+        "patients": len(np.unique(cohort.groups[cohort.readable])),
+        "masks": sum(case.mask is not None for case in used),
+        "labels": Counter(case.label for case in used if case.label),
+        "kinds": Counter(cohort.results[index].row["kind"] for index in cohort.readable),
+        "synthetic": all(case.path.name.startswith("synthetic-") for case in used),
+    }
