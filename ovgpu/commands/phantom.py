@@ -19,6 +19,9 @@ from ovgpu.phantom.scene import Shape, check_shape
 from ovgpu.scan import Scan
 
 Row = dict[str, Cell]
+_OUTPUTS = ("manifest.csv", "true_follicles.csv", "scans", "masks")
+_AXES = ("axis_1_mm", "axis_2_mm", "axis_3_mm")
+_FOLLICLE_COLUMNS = ("case", "follicle", "label", "diameter_mm", "plane", "row", "column", *_AXES)
 _MARKER = "SYNTHETIC.txt"
 _NOTICE = b"These scans are synthetic. `ovgpu phantom` made them; they show no patient.\n"
 
@@ -69,11 +72,6 @@ def write_phantoms(
     return out / "manifest.csv"
 
 
-_OUTPUTS = ("manifest.csv", "true_follicles.csv", "scans", "masks")
-_AXES = ("axis_1_mm", "axis_2_mm", "axis_3_mm")
-_FOLLICLE_COLUMNS = ("case", "follicle", "label", "diameter_mm", "plane", "row", "column", *_AXES)
-
-
 def _columns(rows: list[Row], names: Iterable[str]) -> dict[str, list[Cell]]:
     return {name: [row.get(name) for row in rows] for name in names}
 
@@ -84,7 +82,7 @@ def _write_files(out: Path, name: str, scan: Scan, **masks: Any) -> Row:
     write_scan(out / path, scan)
     spacing = " x ".join(str(step) for step in scan.spacing_mm[image:])
     row: Row = {"path": path, "case": name, "patient": name, "kind": scan.kind}
-    row["spacing_mm"] = spacing
+    row |= {"spacing_mm": spacing, "synthetic": "yes"}
     for column, mask in masks.items():
         suffix, content = encode_mask(mask, scan)
         row[column] = path = f"masks/{name}_{column}{suffix}"
@@ -104,8 +102,8 @@ def _write_ovary(out: Path, name: str, seed: int, shape: Shape, follicles: list[
     phantom = ovary_phantom(seed, shape=shape)
     sizes = phantom.diameters_mm
     for i, size in enumerate(sizes):
-        values = (name, i + 1, "pco" if phantom.pco[i] else "other", size)
-        values += (*phantom.centres[i], *phantom.axes_mm[i])  # type: ignore[assignment]
+        label = "pco" if phantom.pco[i] else "other"
+        values = (name, i + 1, label, size, *phantom.centres[i], *phantom.axes_mm[i])
         follicles.append(dict(zip(_FOLLICLE_COLUMNS, values, strict=False)))
     masks = {"follicle_mask": phantom.follicle_mask, "true_labels": phantom.labels}
     return _write_files(out, name, phantom.scan, mask=phantom.mask, **masks) | {

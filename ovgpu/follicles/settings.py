@@ -9,18 +9,19 @@ from ovgpu.settings import Settings
 
 RuleName = Literal["international-2023", "rotterdam-2003", "purnama-2015"]
 DEFAULT_RULE: RuleName = "international-2023"
+PCO, OTHER = "pco", "other"
+"""The classes of follicles: values 1 and 2 of a ``follicle_mask``."""
 
 
 class Threshold(Settings):
     """The follicle finder of Purnama et al."""
 
     sigma: float = Field(1.1, gt=0, le=5, description="Of the 5x5 Gaussian, in pixels.")
-    level: int | None = Field(
-        None,
-        ge=1,
-        le=254,
-        description="Follicles lie above this in the equalised, inverted image. "
-        "Unset: the level that Otsu's method gives for the image.",
+    level: int = Field(
+        170, ge=1, le=254, description="Follicles lie above this in the equalised, inverted image."
+    )
+    darkness: float = Field(
+        0.5, gt=0, le=1, description="And below this share of the region's upper-quartile grey."
     )
     radius: int = Field(2, ge=0, le=10, description="Of the erosion and dilation, in pixels.")
 

@@ -35,8 +35,12 @@ class OvaryPhantom:
 
     @property
     def follicle_mask(self) -> NDArray[np.uint8]:
-        """1 on PCO follicles and 2 on the others."""
-        return np.array([0, *(2 - self.pco)], np.uint8)[self.labels]
+        """1 on PCO follicles and 2 on the others. Those that touch are parted by a voxel."""
+        classes = np.array([0, *(2 - self.pco)], np.uint8)[self.labels]
+        for axis in range(3):
+            labels = self.labels.swapaxes(0, axis)
+            classes.swapaxes(0, axis)[1:][(labels[1:] != labels[:-1]) & (labels[:-1] > 0)] = 0
+        return classes
 
 
 def ovary_phantom(
