@@ -1,0 +1,1 @@
+"""What every scan goes through first: the field of view and the speckle filter."""

@@ -1,0 +1,1 @@
+"""Find the lesion, and measure it."""

@@ -1,0 +1,65 @@
+"""Show the tree cascade each training plane as another scanner or hand might have."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.segment.maps import FAN, FINE, GREY, SPREAD
+
+TRUTH = 3
+"""The channel after the grids' own: each cell's share of lesion."""
+_BESIDE, _PLAIN = 0.05, 0.03
+"""Shares of the views that are made to show no lesion, as few training sets have any."""
+_AXIS = (np.arange(FINE, dtype=np.float32) + 0.5) / FINE - 0.5
+
+
+def vary(plane: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
+    """A random view of uint8 (channel, row, column): mirrored, moved, zoomed, at another gain."""
+    draw = random.random()
+    if draw < _BESIDE:
+        view = _beside(plane, random)
+    elif draw < _BESIDE + _PLAIN:
+        view = _plain(plane, random)
+    else:
+        zoom = np.exp(random.normal(0, 0.15) + random.normal(0, 0.07, 2))
+        view = _resample(plane, random.normal(0, 0.05, 2), zoom, random.normal(0, 0.1))
+    gain, gamma = np.exp(random.normal(0, 0.15, 2))
+    curve = np.minimum(gain * 80 * (np.arange(256) / 80) ** gamma + 0.5, 255).astype(np.uint8)
+    view[GREY] = curve.take(view[GREY])
+    view[SPREAD] = np.minimum(view[SPREAD] * (gain * gamma * np.exp(random.normal(0, 0.15))), 255)
+    return view[:, :, ::-1] if random.random() < 0.5 else view
+
+
+def _resample(
+    plane: NDArray[np.uint8], centre: NDArray[np.float64], size: NDArray[np.float64], angle: float
+) -> NDArray[np.uint8]:
+    """Nearest cells, since interpolation would smooth the grain. The plane is 1 wide, about 0."""
+    down, across = _AXIS[:, None] * size[0], _AXIS * size[1]
+    rows = (centre[0] + 0.5 + down * np.cos(angle) - across * np.sin(angle)) * FINE
+    columns = (centre[1] + 0.5 + down * np.sin(angle) + across * np.cos(angle)) * FINE
+    inside = (np.minimum(rows, columns) >= 0) & (np.maximum(rows, columns) < FINE)
+    cells = rows.astype(np.intp) * FINE + columns.astype(np.intp)
+    return plane.reshape(len(plane), -1).take(cells, axis=1, mode="clip") * inside
+
+
+def _beside(plane: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
+    """A crop of tissue that misses the lesion, or plain tissue if there is no room for one."""
+    for side in np.linspace(0.6 * FINE, 0.25 * FINE, 30).astype(int):
+        top, left = corner = random.integers(0, FINE - side, 2)
+        crop = plane[:, top : top + side, left : left + side]
+        if not crop[TRUTH].any() and crop[FAN].mean() > 170:
+            view = _resample(plane, (corner + side / 2) / FINE - 0.5, np.full(2, side / FINE), 0)
+            if random.random() < 0.5:
+                view *= plane[FAN] > 0
+            return view
+    return _plain(plane, random)
+
+
+def _plain(plane: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
+    """The plane's fan, or the whole plane, full of even speckle that may fade with depth."""
+    level = random.uniform(20, 160) * np.exp(-random.uniform(0, 1.5) * _AXIS[:, None])
+    noise = 1 + random.uniform(0, 0.2) * random.standard_normal((2, FINE, FINE))
+    view = np.zeros_like(plane)
+    view[GREY] = (level * noise[0]).clip(0, 255)
+    view[SPREAD] = (level * random.uniform(0, 1.5) * noise[1]).clip(0, 255)
+    view[FAN] = 255
+    return view * (plane[FAN] > 0) if random.random() < 0.7 else view

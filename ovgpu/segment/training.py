@@ -1,0 +1,72 @@
+"""Fit a segmenter: workers shrink each case to an example, and one process learns from them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.backend import Array, Device, get_backend, to_host
+from ovgpu.errors import OvgpuError
+from ovgpu.kernels.cells import summarise_cells
+from ovgpu.preprocess.view import field_of_view
+from ovgpu.scan import Scan
+from ovgpu.segment.cascade_fit import fit_cascade
+from ovgpu.segment.maps import cascade_grids
+from ovgpu.segment.settings import SegmenterSettings
+from ovgpu.segment.viola_jones import fit_viola_jones
+from ovgpu.segment.wavelet import wavelet_grids
+
+_LESION_PLANES, _CLEAR_PLANES = 12, 4
+
+
+def make_example(
+    settings: SegmenterSettings, scan: Scan, mask: Array, device: Device = "cpu"
+) -> dict[str, NDArray[np.uint8]]:
+    """A few planes on the segmenter's grid; the last channel is each cell's share of lesion."""
+    if not settings.trainable:
+        return {}
+    xp = get_backend(device).xp
+    mask = to_host(mask)
+    planes = _choose_planes(mask.any(axis=(1, 2)), scan)
+    pixels = xp.asarray(scan.pixels[planes])
+    view = field_of_view(pixels, None if scan.valid is None else xp.asarray(scan.valid[planes]))
+    if settings.kind == "cascade":
+        grids = cascade_grids(pixels, view)
+    else:
+        grids = wavelet_grids(pixels, view, settings)
+    truth = summarise_cells(pixels, xp.asarray(mask[planes] != 0), grids.shape[2:]).share
+    return {"planes": to_host(xp.concatenate([grids, truth[:, None]], axis=1))}
+
+
+def _choose_planes(outlined: NDArray[np.bool_], scan: Scan) -> NDArray[np.intp]:
+    """Planes spread through the lesion, and through the rest of the scan.
+
+    People often outline a few frames of a cine, or every nth plane of a volume. So a plane with
+    no outline is taken as clear only in a scan with none, or beyond a volume's unbroken run.
+    """
+    lesion, clear = np.flatnonzero(outlined), np.flatnonzero(~outlined)
+    if len(lesion) and (scan.kind != "volume" or not 1 < len(lesion) == np.ptp(lesion) + 1):
+        clear = clear[:0]
+    chosen = []
+    for planes, most in ((lesion, _LESION_PLANES), (clear, _CLEAR_PLANES)):
+        count = min(len(planes), most)
+        chosen.append(planes[((np.arange(count) + 0.5) * len(planes) / max(count, 1)).astype(int)])
+    return np.concatenate(chosen)
+
+
+def fit_segmenter(
+    settings: SegmenterSettings, examples: Sequence[Mapping[str, Array]], *, seed: int = 0
+) -> dict[str, NDArray[np.int16]]:
+    """The arrays for `make_segmenter`, the same for the same examples and seed."""
+    if settings.kind == "otsu":
+        return {}
+    cases = [example["planes"] for example in examples]
+    if not any((case[:, -1] > 127).any() for case in cases):
+        raise OvgpuError(
+            "the segmenter has nothing to learn from: every training mask is empty or a few "
+            "pixels. Give masks that outline the lesions."
+        )
+    if settings.kind == "cascade":
+        return fit_cascade(settings, cases, seed)
+    planes = np.concatenate(cases)
+    return fit_viola_jones(settings, planes[:, :-1], planes[:, -1], seed)
