@@ -1,0 +1,23 @@
+"""The library that fits support vector machines and neighbours: cuML on a GPU, if it loads."""
+
+from importlib import import_module
+from typing import Any
+
+from ovgpu.backend.arrays import Device
+
+
+def fitting_device(device: Device) -> tuple[Device, str]:
+    """Where fitting can run and, if that is not ``device``, a note that says why."""
+    if device == "gpu":
+        try:
+            import_module("cuml")
+        except (ImportError, OSError, RuntimeError) as error:
+            return "cpu", f"cuML does not load ({error}), so scikit-learn fits on the CPU"
+    return device, ""
+
+
+def library_estimator(device: Device, module: str, name: str, **parameters: Any) -> Any:
+    """An estimator that both libraries have. It takes and gives NumPy arrays."""
+    if device == "gpu":
+        return getattr(import_module(f"cuml.{module}"), name)(output_type="numpy", **parameters)
+    return getattr(import_module(f"sklearn.{module}"), name)(**parameters)

@@ -1,0 +1,178 @@
+"""A trained classifier: plain arrays that score a case on either device."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.backend import Array, backend_of, to_host
+from ovgpu.errors import OvgpuError
+from ovgpu.learn import novelty, scaling
+from ovgpu.learn.arrays import Arrays
+from ovgpu.learn.calibration import probabilities
+from ovgpu.learn.decision import UNCERTAIN, Decision
+from ovgpu.learn.machines import Machine
+from ovgpu.learn.samples import Floats, Indices, pool, voters
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """What a classifier says of one case. Arrays are on the host."""
+
+    probabilities: Floats
+    """(classes,)"""
+    plane_probabilities: Floats
+    """(planes, classes), of voting planes and others alike."""
+    voted: NDArray[np.bool_]
+    """(planes,) whether the plane held enough of the lesion to count."""
+    prediction: str
+    """A class, or ``uncertain`` inside the band."""
+    forced: str
+    """The class that the operating point gives if the band is ignored."""
+    novelty: float
+    """Distance from the training data; about 1% of cases like them exceed 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One machine, the columns that it reads, and its say in the logits."""
+
+    machine: Machine
+    inputs: Indices
+    weight: float
+
+    def evidence(self, scaled: Array) -> Array:
+        inputs = backend_of(scaled).xp.asarray(self.inputs)
+        return self.weight * self.machine.evidence(scaled[:, inputs])
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """Scales features, scores planes, pools them, calibrates and decides."""
+
+    classes: tuple[str, ...]
+    positive: str | None
+    features: tuple[str, ...]
+    """All that `score` reads: the selected ones, best first, then those that only novelty uses."""
+    scaler: scaling.Scaler
+    members: tuple[Member, ...]
+    bias: tuple[float, ...]
+    patients: int
+    min_plane_share: float
+    decision: Decision
+    cloud: novelty.Cloud
+    radius: float
+    summary: Mapping[str, Any]
+    """What training chose and why, as JSON. ``notes`` lists what the user should be told."""
+
+    def score(self, features: Mapping[str, Array], weight: Array) -> Score:
+        """Score one case from each feature's value and the region's pixels, both a plane."""
+        absent = [name for name in self.features if name not in features]
+        if absent:
+            raise OvgpuError(f"the model needs the feature {absent[0]!r}: train it again")
+        columns = [features[name] for name in self.features]
+        return self.score_rows(backend_of(columns[0]).xp.stack(columns, axis=1), weight)
+
+    def score_rows(self, values: Array, weight: Array) -> Score:
+        """`score` for a matrix (planes, `features`)."""
+        xp = backend_of(values).xp
+        weight = to_host(weight).astype(float)
+        case = np.zeros(len(weight), np.intp)
+        voted = voters(weight, case, self.min_plane_share)
+        if not voted.any():
+            raise OvgpuError("the region is empty on every plane, so there is nothing to classify")
+        weight *= voted
+
+        scaled = self.scaler(values.astype(xp.float64))
+        evidence = [member.evidence(scaled) for member in self.members]
+        logits = to_host(sum(evidence[1:], evidence[0])) + self.bias
+        pooled = probabilities(pool(logits, weight, case), self.patients)
+        positive = None if self.positive is None else self.classes.index(self.positive)
+        (code,), (margin,) = self.decision(pooled, positive)
+        defined = to_host(xp.isfinite(values))
+        (distance,) = self.cloud.distance(to_host(scaled), defined, weight, case)
+        return Score(
+            probabilities=pooled[0],
+            plane_probabilities=probabilities(logits, self.patients),
+            voted=voted,
+            prediction=UNCERTAIN if margin < self.decision.band else self.classes[code],
+            forced=self.classes[code],
+            novelty=float(distance / self.radius),
+        )
+
+    def to_record(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """A JSON document and named arrays, for the model file."""
+        document = {
+            "classes": list(self.classes),
+            "positive": self.positive,
+            "features": list(self.features),
+            "members": [
+                {
+                    "form": member.machine.form,
+                    "constants": dict(member.machine.constants),
+                    "inputs": member.inputs.tolist(),
+                    "weight": member.weight,
+                }
+                for member in self.members
+            ],
+            "bias": list(self.bias),
+            "patients": self.patients,
+            "min_plane_share": self.min_plane_share,
+            "decision": asdict(self.decision),
+            "radius": self.radius,
+            "summary": dict(self.summary),
+        }
+        parts = {"scaler": self.scaler.arrays, "cloud": self.cloud.arrays}
+        parts |= {f"member{i}": member.machine.arrays for i, member in enumerate(self.members)}
+        return document, {f"{p}.{k}": v for p, arrays in parts.items() for k, v in arrays.items()}
+
+    @classmethod
+    def from_record(
+        cls, document: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    ) -> "Classifier":
+        """The inverse of `to_record`. A record whose parts do not fit together is an error."""
+
+        def part(name: str) -> Arrays:
+            split = ((key.partition("."), array) for key, array in arrays.items())
+            return Arrays({key: array for (owner, _, key), array in split if owner == name})
+
+        try:
+            members = tuple(
+                Member(
+                    Machine(m["form"], part(f"member{i}"), m["constants"]),
+                    np.array(m["inputs"], np.intp),
+                    m["weight"],
+                )
+                for i, m in enumerate(document["members"])
+            )
+            classifier = cls(
+                classes=tuple(document["classes"]),
+                positive=document["positive"],
+                features=tuple(document["features"]),
+                scaler=scaling.Scaler(part("scaler")),
+                members=members,
+                bias=tuple(document["bias"]),
+                patients=document["patients"],
+                min_plane_share=document["min_plane_share"],
+                decision=Decision(**document["decision"]),
+                cloud=novelty.Cloud(part("cloud")),
+                radius=document["radius"],
+                summary=dict(document["summary"]),
+            )
+            classifier._check()
+        except (LookupError, TypeError, ValueError, ArithmeticError) as error:
+            raise OvgpuError(f"its classifier is damaged ({error}): train it again") from error
+        return classifier
+
+    def _check(self) -> None:
+        self.scaler.arrays.check(scaling.SHAPES, f=len(self.features))
+        self.cloud.arrays.check(novelty.SHAPES, f=len(self.features))
+        for member in self.members:
+            member.machine.check(len(member.inputs), len(self.classes))
+        # One trial finds bad constants now, and not in the middle of a run.
+        with np.errstate(all="raise", under="ignore"):
+            trial = self.score_rows(self.scaler.arrays["median"][None], np.ones(1))
+        if not (trial.probabilities > 0).all() or not trial.novelty >= 0:
+            raise ValueError("it gives no probabilities")
