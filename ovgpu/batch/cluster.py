@@ -1,6 +1,7 @@
 """Dask clusters: one for this machine's cores, one of dask-cuda for its GPUs, or the user's."""
 
 import logging
+import os
 import pickle
 import queue
 import sys
@@ -15,6 +16,7 @@ import cloudpickle
 import dask
 from distributed import Client, Future, KilledWorker, Scheduler, Security, SpecCluster, Worker
 from distributed.comm import inproc
+from distributed.utils import silence_logging_cmgr
 
 from ovgpu.backend.arrays import Device
 from ovgpu.batch import remote
@@ -31,7 +33,6 @@ CONFIG = {
     # These sample a process that only waits.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
-    "distributed.diagnostics.nvml": False,
 }
 _RECOUNT_S = 2.0
 _CONNECT_S = 10
@@ -150,10 +151,17 @@ def _gpu_cluster(workers: int) -> SpecCluster:
 
     class Cluster(LocalCUDACluster):
         def new_worker_spec(self) -> dict[Any, Any]:
-            # The worker's own process takes the GPU, which may admit only one.
             specs = super().new_worker_spec()
-            for spec in specs.values():
-                spec["options"]["preload_argv"] = ["--no-create-cuda-context"]
+            for options in (spec["options"] for spec in specs.values()):
+                # The worker's own process takes the GPU, which may admit only one.
+                options["preload_argv"] = ["--no-create-cuda-context"]
+                # dask-cuda moves a worker to the cores near its GPU, allotted to us or not.
+                ours = os.sched_getaffinity(0)
+                options["plugins"] = [
+                    plugin
+                    for plugin in options["plugins"]
+                    if ours.issuperset(getattr(plugin, "cores", ()))
+                ]
             return specs
 
     return Cluster(
@@ -171,7 +179,7 @@ def _gpu_cluster(workers: int) -> SpecCluster:
 def _main_script_hidden() -> Iterator[None]:
     """Dask spawns workers through multiprocessing, which would run the user's script in each."""
     main = vars(sys.modules["__main__"])
-    hidden = {name: main.pop(name) for name in ("__file__", "__spec__") if name in main}
+    hidden: dict[str, Any] = {n: main.pop(n) for n in ("__file__", "__spec__") if n in main}
     main["__spec__"] = None
     try:
         yield
@@ -184,6 +192,8 @@ def start_cluster(device: Device, workers: int) -> DaskPool:
         resources.enter_context(dask.config.set(CONFIG))
         if device == "gpu":
             resources.enter_context(_main_script_hidden())
+        else:
+            resources.enter_context(dask.config.set({"distributed.diagnostics.nvml": False}))
         cluster = (_gpu_cluster if device == "gpu" else _cpu_cluster)(workers)
         resources.enter_context(cluster)
         client = resources.enter_context(Client(cluster, set_as_default=False))
@@ -203,6 +213,8 @@ def join_cluster(options: BatchOptions, say: Callable[[str], None]) -> DaskPool:
             require_encryption=True,
         )
     with ExitStack() as resources:
+        # Dask logs a traceback for a lost connection, which we report in one line.
+        resources.enter_context(silence_logging_cmgr(logging.CRITICAL))
         try:
             client = Client(
                 options.scheduler, security=security, timeout=_CONNECT_S, set_as_default=False

@@ -25,7 +25,7 @@ def job_key(key: str) -> str:
 
 
 def case_inputs(case: Case) -> list[Path]:
-    return [path for path in (case.path, case.mask, case.follicle_mask) if path]
+    return [path for path in (case.path, *case.files, case.mask, case.follicle_mask) if path]
 
 
 def _parts(path: Path) -> list[Path]:
@@ -46,13 +46,13 @@ def _parts(path: Path) -> list[Path]:
     return [path]
 
 
-def _stamps(path: Path | None) -> Iterator[tuple[int, int, int, str]]:
+def _stamps(path: Path) -> Iterator[tuple[int, int, int, str]]:
     """Size and times of every file that is read for ``path``.
 
     No program can set the change time back, so this sees a file replaced by `cp -p` or rsync,
     without reading a byte of a cohort that may hold terabytes.
     """
-    for part in _parts(path) if path else ():
+    for part in _parts(path):
         with suppress(OSError, ValueError):  # The reader will say what is wrong.
             stat = part.stat()
             yield stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, str(part)
@@ -60,10 +60,12 @@ def _stamps(path: Path | None) -> Iterator[tuple[int, int, int, str]]:
 
 def case_key(case: Case) -> str:
     """A digest of the case's files and of the manifest values that a result can depend on."""
-    files = [(path, list(_stamps(path))) for path in (case.path, case.mask, case.follicle_mask)]
-    return digest(files, case.label, case.kind, case.spacing_mm, case.seed)
+    stamps = [stamp for path in case_inputs(case) for stamp in _stamps(path)]
+    roles = case.path, case.mask, case.follicle_mask
+    return digest(stamps, roles, case.label, case.kind, case.spacing_mm, case.seed)
 
 
 def case_weight(case: Case) -> int:
     """Bytes on disk stand in for the work."""
-    return _FIXED_COST_BYTES + sum(stamp[0] for stamp in _stamps(case.path))
+    files = case.files or (case.path,)
+    return _FIXED_COST_BYTES + sum(stamp[0] for path in files for stamp in _stamps(path))

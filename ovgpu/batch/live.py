@@ -1,27 +1,36 @@
 """A live Dask cluster whose workers are jobs in a queue, reached over TLS."""
 
+import asyncio
 import logging
 import shlex
 import socket
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import dask
 import dask_jobqueue
 from dask.utils import parse_bytes
-from distributed import Security
+from distributed import Security, Status
 from tornado.ioloop import PeriodicCallback
 
 from ovgpu.batch.cluster import CONFIG, LOOPBACK, ClosedScheduler
-from ovgpu.batch.slurm import Resources, directive, gpu_directives, log_directive, one_line
+from ovgpu.batch.slurm import (
+    Resources,
+    directive,
+    gpu_directives,
+    job_states,
+    log_directive,
+    one_line,
+)
 from ovgpu.errors import OvgpuError
 
 _CLUSTERS = {"slurm": "SLURM", "pbs": "PBS", "sge": "SGE", "lsf": "LSF"}
-_REPLACE_MS = 10_000
+_TEND_MS = 10_000
+_TRIES = 3
 _DEFAULT_MEMORY = "16GiB"
 
 
@@ -63,11 +72,15 @@ def _queue_options(system: str, resources: Resources, logs: Path) -> dict[str, A
     return options | {"project": resources.account}
 
 
-def _job_class(system: str) -> type:
+def _job_class(system: str) -> Any:
     class Job(getattr(dask_jobqueue, f"{_CLUSTERS[system]}Cluster").job_cls):  # type: ignore[misc]
         def __init__(self, *arguments: Any, **options: Any) -> None:
             # dask-jobqueue would put the key's path into the script without quotes.
             super().__init__(*arguments, **options | {"security": None})
+
+        async def close(self) -> None:
+            await super().close()
+            self.status = Status.closed  # Dask asserts this; dask-jobqueue leaves it out.
 
     return Job
 
@@ -77,7 +90,8 @@ def _job_options(
 ) -> dict[str, Any]:
     cuda = resources.gpus > 0
     arguments = [*tls, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
-    arguments += ["--interface", interface] if interface else []
+    # Left to itself, a worker listens on every network.
+    where = shlex.join(["--interface", interface]) if interface else '--host "$(hostname)"'
     # dask-cuda starts a worker for each GPU; without GPUs, each thread feeds one process.
     arguments += ["--memory-limit", "0", "--nthreads", str(1 if cuda else resources.cpus)]
     return _queue_options(system, resources, logs) | {
@@ -87,7 +101,7 @@ def _job_options(
         "shebang": "#!/bin/bash",
         "python": f"{shlex.quote(sys.executable)} -P",
         "worker_command": "dask_cuda.cli" if cuda else "distributed.cli.dask_worker",
-        "worker_extra_args": [shlex.join(arguments)],
+        "worker_extra_args": [shlex.join(arguments), where],
         "job_script_prologue": [
             *resources.setup,
             "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
@@ -145,25 +159,59 @@ def live_cluster(
             )
         except RuntimeError as error:
             raise OvgpuError(f"cannot start a scheduler: {error}. Check --interface.") from error
+        keeper = _Keeper(cluster, jobs, ask_slurm=system == "slurm")
         with cluster:
-            _fill_queue(cluster, jobs)
-            yield ["--scheduler", cluster.scheduler_address, *tls]
+            try:
+                cluster.sync(keeper.start)
+            except (RuntimeError, OSError) as error:
+                words = " ".join(str(error).rpartition("stderr:")[2].split())
+                raise OvgpuError(f"the queue refused a worker job: {words}") from error
+            try:
+                yield ["--scheduler", cluster.scheduler_address, *tls]
+            except OvgpuError as error:
+                if keeper.gave_up:
+                    raise OvgpuError(
+                        f"worker jobs keep ending before they connect: see {logs}. If the nodes "
+                        "cannot reach this machine, try --interface, or leave out --live."
+                    ) from error
+                raise
 
 
-def _fill_queue(cluster: Any, jobs: int) -> None:
-    async def fill() -> None:
-        cluster.scale(jobs)
-        await cluster  # Submits the jobs that are missing, and raises if the queue refuses.
+class _Keeper:
+    """Replaces worker jobs that end. Runs on the cluster's event loop."""
 
-    async def start() -> None:
-        await fill()
-        # A job that reached its time limit, or whose node failed, is replaced.
-        cluster.periodic_callbacks["fill"] = PeriodicCallback(fill, _REPLACE_MS)
-        cluster.periodic_callbacks["fill"].start()
+    def __init__(self, cluster: Any, jobs: int, *, ask_slurm: bool) -> None:
+        self._cluster, self._jobs, self._ask_slurm = cluster, jobs, ask_slurm
+        self._ended_in_vain = 0
 
-    try:
-        cluster.sync(start)
-    except (RuntimeError, OSError) as error:
-        cause = error.__cause__ or error
-        words = str(cause).rpartition("stderr:")[2]
-        raise OvgpuError(f"the queue refused a worker job: {' '.join(words.split())}") from error
+    @property
+    def gave_up(self) -> bool:
+        return self._ended_in_vain >= _TRIES * self._jobs
+
+    async def start(self) -> None:
+        await self._fill()
+        timer = self._cluster.periodic_callbacks["keeper"] = PeriodicCallback(self._tend, _TEND_MS)
+        timer.start()
+
+    async def _fill(self) -> None:
+        self._cluster.scale(self._jobs)
+        await self._cluster  # Submits the jobs that are missing, and raises if the queue refuses.
+
+    async def _tend(self) -> None:
+        # Dask notices a worker that it loses, but not a job that never connected.
+        jobs = dict(self._cluster.workers)
+        asked = [job.job_id for job in jobs.values() if job.job_id and self._ask_slurm]
+        # A busy controller times out now and then; the next round asks again.
+        with suppress(OvgpuError, RuntimeError):
+            states = await asyncio.to_thread(job_states, asked)
+            for name, job in jobs.items():
+                if not job.job_id or states.get(job.job_id) == {}:
+                    self._cluster.workers.pop(name, None)
+                    await job.close()
+                    self._ended_in_vain += 1
+            if self._cluster.scheduler.workers:
+                self._ended_in_vain = 0
+            if self.gave_up:
+                await self._cluster.close()
+            elif self._cluster.status == Status.running:
+                await self._fill()

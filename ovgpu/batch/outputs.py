@@ -14,6 +14,8 @@ from ovgpu.io.names import file_names
 from ovgpu.io.tables import write_table
 
 CASE_TABLES = ("cases.csv", "cases.parquet")
+REPORT = "report.html"
+_OCCASIONAL = (REPORT, "planes.parquet", "follicles.csv")
 _ROW_GROUP_BYTES = 32 * 2**20
 
 Table = dict[str, list[Cell]]
@@ -75,8 +77,7 @@ def write_outputs(
     for name in CASE_TABLES:
         with folder.writing(name) as path:
             write_table(path, table)
-    if "mask" in columns:
-        _discard_outdated_masks(folder, set(stems), current)
+    _discard_outdated(folder, set(stems) if "mask" in columns else set(), current | set(schemas))
     return table
 
 
@@ -92,11 +93,11 @@ def _write_mask(folder: OutputFolder, stem: str, suffix: str, content: bytes) ->
     return name
 
 
-def _discard_outdated_masks(folder: OutputFolder, stems: set[str], current: set[str]) -> None:
-    """A case that has lost its outline must not keep an earlier run's."""
+def _discard_outdated(folder: OutputFolder, stems: set[str], current: set[str]) -> None:
+    """Earlier tables, reports and masks must not pass for this run's. Other cases' masks stay."""
     for name in folder.written_names() - current:
         stem = name.removeprefix("masks/").removesuffix(".gz").rpartition(".")[0]
-        if name.startswith("masks/") and stem in stems:
+        if (stem in stems) if name.startswith("masks/") else (name in _OCCASIONAL):
             folder.discard(name)
 
 

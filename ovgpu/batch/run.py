@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -12,23 +11,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ovgpu import __version__
 from ovgpu.batch.chunks import assign_shards
 from ovgpu.batch.folder import OutputFolder, explain_full_disk
 from ovgpu.batch.keys import case_inputs, case_key, case_weight, job_key
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.outputs import CASE_TABLES, Table, case_table, write_outputs
+from ovgpu.batch.outputs import CASE_TABLES, REPORT, Table, case_table, write_outputs
 from ovgpu.batch.plan import Plan
 from ovgpu.batch.runner import Job, Runner
 from ovgpu.batch.store import Store
+from ovgpu.batch.versions import library_versions
 from ovgpu.case import Case, CaseResult, Cell
 
 RESERVED_NAMES = (*CASE_TABLES, "run.json")
-REPORT = "report.html"
-_LIBRARIES = (
-    "numpy scipy numba scikit-image scikit-learn pillow pydicom SimpleITK distributed dask-cuda "
-    "cupy-cuda12x cupy-cuda13x cucim-cu12 cucim-cu13"
-)
 
 
 @dataclass
@@ -94,7 +88,7 @@ def run_to_folder(
             return store.result(keys[index])
 
         summary = {
-            "versions": _versions(),
+            "versions": library_versions(),
             "started": started.isoformat(timespec="seconds"),
             "workers": runner.most_workers,
             **_tally(store, keys, reused, runner),
@@ -144,10 +138,3 @@ def _tally(store: Store, keys: list[str], reused: set[str], runner: Runner) -> d
         },
         "timings": {"worker_s": sum(entry.seconds for entry in entries)},
     }
-
-
-def _versions() -> dict[str, str]:
-    from importlib.metadata import distributions
-
-    found = {name: d.version for name in _LIBRARIES.split() for d in distributions(name=name)}
-    return {"ovgpu": __version__, "python": platform.python_version(), **found}

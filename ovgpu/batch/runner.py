@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, Protocol, Self, TypeVar
 
+from ovgpu import __version__
 from ovgpu.backend.arrays import Device
 from ovgpu.backend.devices import DeviceChoice, DeviceRequest, choose_device
 from ovgpu.batch.chunks import ChunkQueue
@@ -69,8 +70,10 @@ def _workers_device(request: DeviceRequest) -> Device:
 
 
 def _compute(
-    job: Job, device: Device | None, request: DeviceRequest, cases: Sequence[Case]
+    job: Job, version: str, device: Device | None, request: DeviceRequest, cases: Sequence[Case]
 ) -> tuple[Device, list[CaseResult]]:
+    if version != __version__:
+        raise UnfitWorkerError(f"it has ovgpu {__version__}, not {version}. Install the same.")
     device = device or _workers_device(request)
     return device, [result for _, result in zip(cases, job(cases, device), strict=True)]
 
@@ -94,7 +97,9 @@ class Runner:
         """The most workers that were in use at once."""
 
     def __enter__(self) -> Self:
-        if not self.options.scheduler:
+        if self.options.scheduler:
+            self._pool_for(0, worth_a_cluster=True)  # A wrong address is best known at once.
+        else:
             self._say(f"Device: {self.device} ({self.choice.reason})")
         self._cleanup.enter_context(unwind_on_sigterm())
         return self
@@ -133,7 +138,7 @@ class Runner:
         weights = [case_weight(case) for case in cases]
         device = None if self.options.scheduler else self.device
         queue = ChunkQueue(weights, most=_CHUNK_CASES[device or "gpu"])
-        function = partial(_compute, job, device, self.options.device)
+        function = partial(_compute, job, __version__, device, self.options.device)
         large = sum(weights) >= _CLUSTER_BYTES
         timeout_s = self.options.case_timeout_s
         retried: set[Ticket] = set()

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -171,11 +172,17 @@ def submitted_jobs(state: Path) -> list[str]:
         raise OvgpuError(f"{path} is damaged. Delete it; no result is lost.") from None
 
 
-def job_states(job: str) -> list[str]:
-    """The state of each of a job's tasks that still waits or runs."""
+def job_states(jobs: Sequence[str]) -> dict[str, Counter[str]]:
+    """For each job, how many of its tasks are in each state. Empty for a job that has ended."""
+    states: dict[str, Counter[str]] = {job: Counter() for job in jobs}
+    if not jobs:
+        return states
     try:
-        return _slurm("squeue", "--noheader", "--array", "--format=%T", f"--jobs={job}").split()
+        listed = _slurm("squeue", "-h", "--array", "--format=%F %T", f"--jobs={','.join(jobs)}")
     except OvgpuError as error:
         if "Invalid job id" in str(error):  # Slurm forgets a job minutes after its end.
-            return []
+            return states
         raise
+    for job, state in map(str.split, listed.splitlines()):
+        states[job][state] += 1
+    return states

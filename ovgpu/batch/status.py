@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,7 @@ class RunStatus:
     """Seconds since the epoch."""
     tables_written: bool
     """Whether the tables hold the latest result of every case."""
-    jobs: dict[str, Counter[str] | None]
+    jobs: Mapping[str, Counter[str] | None]
     """Each submitted job's tasks in the queue, by state. None where Slurm cannot be asked."""
 
 
@@ -31,7 +32,7 @@ def run_status(out: str | os.PathLike[str]) -> RunStatus:
     state = Path(out) / STATE
     if not state.is_dir():
         raise OvgpuError(f"{out} holds no run: name the folder that was given as --out")
-    jobs = {job: _in_queue(job) for job in submitted_jobs(state)}
+    jobs = _in_queue(submitted_jobs(state))
     plan = Plan.load(state)
     if plan is None:
         return RunStatus(Counter(), [], None, False, jobs)
@@ -48,8 +49,8 @@ def run_status(out: str | os.PathLike[str]) -> RunStatus:
     return RunStatus(counts, failures, last, written, jobs)
 
 
-def _in_queue(job: str) -> Counter[str] | None:
+def _in_queue(jobs: list[str]) -> Mapping[str, Counter[str] | None]:
     try:
-        return Counter(job_states(job))
+        return job_states(jobs)
     except OvgpuError:
-        return None
+        return dict.fromkeys(jobs)

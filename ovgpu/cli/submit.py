@@ -129,7 +129,7 @@ def _run_array(
     if not arguments.wait:
         print(f"Follow it with: ovgpu status {inner.out}")
         return 0
-    status = wait(inner.out, merge, progress=not inner.quiet)
+    status = wait(inner.out, progress=not inner.quiet)
     show(status, inner.out)
     if not status.tables_written:
         raise OvgpuError(f"the merge ended without tables: see {log_folder(inner.out)}")

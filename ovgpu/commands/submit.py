@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from ovgpu.batch import slurm
@@ -13,7 +12,6 @@ from ovgpu.batch.progress import progress_bar
 from ovgpu.batch.run import RESERVED_NAMES
 from ovgpu.batch.slurm import Resources
 from ovgpu.batch.status import RunStatus, run_status
-from ovgpu.errors import OvgpuError
 
 _LONGEST_PAUSE_S = 30.0
 
@@ -38,18 +36,16 @@ def submit(
     return jobs
 
 
-def wait(out: str | os.PathLike[str], job: str, *, progress: bool = True) -> RunStatus:
-    """Follow a run until ``job`` has left the queue."""
+def wait(out: str | os.PathLike[str], *, progress: bool = True) -> RunStatus:
+    """Follow a run until its jobs have left the queue."""
     pause_s = 0.5
     with progress_bar("Cases", 0, show=progress) as bar:
         while True:
-            queued = True
-            with suppress(OvgpuError):  # A busy controller times out now and then.
-                queued = bool(slurm.job_states(job))
             status = run_status(out)
             bar.total = status.counts.total()
             bar.update(bar.total - status.counts["waiting"] - bar.n)
-            if not queued:
+            # None is no answer: a busy controller times out now and then.
+            if all(tasks == {} for tasks in status.jobs.values()):
                 return status
             time.sleep(pause_s)
             pause_s = min(1.2 * pause_s, _LONGEST_PAUSE_S)
