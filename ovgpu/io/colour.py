@@ -9,7 +9,7 @@ from PIL import Image
 _PAINT = 28
 """How far, in grey levels, a colour must be from the B-mode's own. JPEG's noise stays below."""
 _LIT = 32
-_FAINTEST_TINT = 0.06
+_FAINTEST_TINT, _STRONG_TINT = 0.04, 0.25
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Tint:
     """A unit vector in the plane of `_chroma`."""
     strength: float
     """The most chroma that tissue has, for each grey level of its brightest channel."""
+    dims: bool
+    """Whether the tint leaves the echo in its brightest channel and dims the others."""
 
 
 def find_tint(rgb: NDArray[np.uint8]) -> Tint | None:
@@ -40,7 +42,12 @@ def find_tint(rgb: NDArray[np.uint8]) -> Tint | None:
         return None
     middle = np.median(coloured, axis=0)
     hue = middle / max(np.hypot(*middle), 1e-6)
-    return Tint(hue, 1.15 * float(np.quantile(coloured @ hue, 0.75)))
+    strength = 1.15 * float(np.quantile(coloured @ hue, 0.75))
+    # A scanner's faint "cool grey" keeps the luma, unlike a grey picture times one colour.
+    brightest = _brightest(sample)[:, None]
+    factors = sample.sum(axis=0) / brightest.sum()
+    multiplied = np.quantile(np.abs(sample - brightest * factors).max(axis=1), 0.9) < 0.75
+    return Tint(hue, strength, bool(multiplied or strength > _STRONG_TINT))
 
 
 def separate(
@@ -48,21 +55,21 @@ def separate(
 ) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
     """Grey values, and where there is paint, for a ``(row, column, 3)`` picture.
 
-    A tint dims two channels and leaves the echo in the third. Without one, grey is the luma, which
-    is the channel that JPEG and video keep best.
+    Grey is the luma, which JPEG and video keep best, unless a tint has dimmed that.
     """
     picture = Image.fromarray(rgb)
     red, green, blue = (np.asarray(channel) for channel in picture.split())
     brightest = np.maximum(np.maximum(red, green), blue)
     spread = brightest - np.minimum(np.minimum(red, green), blue)
     painted = spread > _PAINT
+    grey = brightest if tint and tint.dims else np.asarray(picture.convert("L"))
     if tint is None:
-        return np.asarray(picture.convert("L")), painted
+        return grey, painted
     x, y = _chroma(rgb[painted]).T
     along, across = x * tint.hue[0] + y * tint.hue[1], y * tint.hue[0] - x * tint.hue[1]
     beyond = along - np.clip(along, 0, tint.strength * brightest[painted])
     painted[painted] = beyond**2 + across**2 > _PAINT**2
-    return brightest, painted
+    return grey, painted
 
 
 def _brightest(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:

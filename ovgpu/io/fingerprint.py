@@ -17,8 +17,8 @@ from PIL import Image
 from ovgpu.scan import Scan
 
 BITS = 512
-_MOST_DIFFERING = 104
-"""Textures that correlate at 0.8 differ in this many bits on average, unrelated ones in 256."""
+_MOST_DIFFERING = 136
+"""Textures that correlate at 0.67 differ in this many bits on average, unrelated ones in 256."""
 _SIDE = 48
 _MARGIN = 0.2
 _BLOCK = 1024

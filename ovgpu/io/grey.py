@@ -56,7 +56,7 @@ def to_grey(stored: Stored) -> Grey:
         spool.release(unpainted)
     if start != stored.shape[0]:
         raise EOFError
-    notes += ["tinted B-mode was read as grey"] if tint else []
+    notes += ["tinted B-mode was read as grey"] if tint and tint.dims else []
     return Grey(pixels, _valid(stored, unpainted), tuple(notes))
 
 

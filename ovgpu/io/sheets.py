@@ -36,24 +36,24 @@ def read_sheet(path: Path, required: str) -> list[Row]:
     content = path.read_bytes()
     workbook = content.startswith(b"PK\x03\x04")
     found = []
-    for cells in _worksheets(content) if workbook else _delimited(content):
+    for cells in _worksheets(content) if workbook else [_delimited(content, required)]:
         rows = ((number, [_trim(cell) for cell in row]) for number, row in enumerate(cells, 1))
-        for header in islice(rows, _TITLE_ROWS):
-            if required in map(column_key, header[1]):
-                found.append((header, rows))
-                break
+        headers = (row for row in islice(rows, _TITLE_ROWS) if required in map(column_key, row[1]))
+        found += [(header, rows) for header in islice(headers, 1)]
     if not found:
         raise OvgpuError(
             f"it has no column named `{required}`. Add a header row that has one, "
             "above the paths of the scans."
         )
-    if workbook and len(found) > 1:
+    if len(found) > 1:
         raise OvgpuError(f"several sheets have a `{required}` column. Keep one, or save it as CSV.")
-    header, rows = max(found, key=lambda each: len(each[0][1]))
+    header, rows = found[0]
     body = list(islice((row for row in rows if any(row[1])), limits.MANIFEST_ROWS + 1))
     if len(body) > limits.MANIFEST_ROWS:
         raise OvgpuError(f"it has over {limits.MANIFEST_ROWS:,} rows, the limit. Split it.")
-    return [header, *body]
+    if workbook:  # Here a cell beyond the header is a note in the margin, not a split value.
+        body = [(number, cells[: len(header[1])]) for number, cells in body]
+    return [header, *(row for row in body if any(row[1]))]
 
 
 def _trim(cell: str) -> str:
@@ -65,23 +65,31 @@ def _check_bytes(size: int) -> None:
         raise OvgpuError(f"it holds over {limits.MANIFEST_BYTES:,} bytes, the limit. Split it.")
 
 
-def _delimited(content: bytes) -> Iterator[Iterable[list[str]]]:
-    """The text split in each of the ways that spreadsheets write."""
+def _delimited(content: bytes, required: str) -> Iterator[list[str]]:
+    """The rows of text, split by whichever delimiter gives the widest header."""
     import chardet
 
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    text = content.decode(found["encoding"] or "utf-8")
-    for delimiter in ",;\t|":
-        yield _split(text, delimiter)
+    lines = io.StringIO(content.decode(found["encoding"] or "utf-8"), newline="").readlines()
 
+    def header_width(delimiter: str) -> int:
+        rows = csv.reader(lines[:_TITLE_ROWS], delimiter=delimiter, skipinitialspace=True)
+        return next((len(row) for row in rows if required in map(column_key, row)), 0)
 
-def _split(text: str, delimiter: str) -> Iterator[list[str]]:
-    lines = io.StringIO(text, newline="")
-    for number, row in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1):
-        # A quote that is never closed takes the rest of the file into its cell.
-        if row and "\n" in row[-1] and lines.tell() == len(text) and '"' not in text.rstrip()[-1:]:
-            raise OvgpuError(f'row {number} opens a quote (") that is never closed. Remove it.')
-        yield row
+    # A sheet of one column is split at tabs, so that its paths may hold commas.
+    reader = csv.reader(lines, delimiter=max("\t,;|", key=header_width), skipinitialspace=True)
+    number, start = 1, 0
+    try:
+        for row in reader:
+            # A stray quote takes the rows below into its cell; only strict parsing notices.
+            if reader.line_num > start + 1:
+                next(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
+            yield row
+            number, start = number + 1, reader.line_num
+    except csv.Error:
+        raise OvgpuError(
+            f'row {number} opens a quote (") that is not closed at the end of its cell. Remove it.'
+        ) from None
 
 
 def _worksheets(content: bytes) -> Iterator[Iterable[list[str]]]:

@@ -91,5 +91,7 @@ def data_file(header: Path, name: str) -> Path:
             "data file beside the header and name it without a path."
         )
     if not (header.parent / relative).is_file():
-        raise OvgpuError("the data file that its header names is missing. Copy the two together.")
+        raise OvgpuError(
+            "its data file is missing, or its header truncated. Copy the two together."
+        )
     return header.parent / relative

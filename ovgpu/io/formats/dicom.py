@@ -24,7 +24,9 @@ from ovgpu.io.limits import check_size
 from ovgpu.io.stored import Stored, planes_per_chunk
 
 _KRETZ_GROUP, _KRETZ_CREATOR = 0x7FE1, "KRETZ_US"
-_KRETZ_TAGS: Any = [0x7FE10000 + tag for block in range(0x10, 0x20) for tag in (block, block << 8 | 1)]
+_KRETZ_TAGS: Any = [
+    0x7FE10000 + tag for block in range(0x10, 0x20) for tag in (block, block << 8 | 1)
+]
 _TIMED = ("FrameTime", "FrameTimeVector", "CineRate", "RecommendedDisplayFrameRate")
 _LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 

@@ -14,7 +14,7 @@ from ovgpu.io.formats.dicom_geometry import Position, frame_positions, stack_geo
 from ovgpu.io.geometry import Geometry
 
 # pydicom logs the header values that it dislikes, and those may name the patient.
-logging.getLogger("pydicom").propagate = False
+logging.getLogger("pydicom").disabled = True
 _LARGE_BYTES = 1 << 18
 
 

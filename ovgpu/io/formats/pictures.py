@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -60,9 +61,12 @@ def encode_png(
     return content.getvalue()
 
 
-def _open(path: Path) -> Any:
+@contextmanager
+def _open(path: Path) -> Iterator[Any]:
+    # Given a name, Pillow maps an uncompressed TIFF, and then scrambles one that is turned.
     try:
-        return Image.open(path)
+        with path.open("rb") as file, Image.open(file) as picture:
+            yield picture
     except Image.DecompressionBombError:
         raise OvgpuError(
             f"its header claims more than the limit of {limits.PLANE_PIXELS:,} pixels a plane. "
