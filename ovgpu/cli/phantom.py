@@ -1,15 +1,9 @@
 """`ovgpu phantom`."""
 
 import argparse
-import re
 from pathlib import Path
 
-
-def _shape(text: str) -> tuple[int, ...]:
-    sizes = re.split(r"\s*[,xX]\s*", text.strip())
-    if len(sizes) not in (2, 3) or not all(size.isdecimal() for size in sizes):
-        raise argparse.ArgumentTypeError(f"{text!r} is not planes,rows,columns, as in 130,256,256")
-    return (1, *map(int, sizes))[-3:]
+from ovgpu.cli.arguments import shape
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--kind", choices=("lesion", "ovary"), default="lesion", help="default: %(default)s")
     add(
         "--shape",
-        type=_shape,
+        type=shape,
         default="130,256,256",
         help="planes,rows,columns; one plane gives images (default: %(default)s)",
     )

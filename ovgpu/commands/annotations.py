@@ -11,7 +11,7 @@ from scipy import ndimage
 from ovgpu.backend import Device
 from ovgpu.batch.runner import Runner
 from ovgpu.case import Case, CaseResult
-from ovgpu.commands.cohort import Cohort
+from ovgpu.commands.cohort import Arrays, Cohort
 from ovgpu.errors import OvgpuError
 from ovgpu.follicles.settings import OTHER, PCO, FollicleSettings
 from ovgpu.follicles.texture import feature_names, follicle_features
@@ -57,7 +57,7 @@ class _Job:
                 "Mark each follicle as one region."
             )
         labels = np.where(other, other + pco_count, pco)
-        arrays = {
+        arrays: Arrays = {
             "fingerprint": fingerprint(scan),
             "values": follicle_features(scan.pixels, labels, self.settings, device),
             "labels": np.repeat([PCO, OTHER], [pco_count, other_count]),

@@ -103,7 +103,7 @@ def _write_ovary(out: Path, name: str, seed: int, shape: Shape, follicles: list[
     sizes = phantom.diameters_mm
     for i, size in enumerate(sizes):
         label = "pco" if phantom.pco[i] else "other"
-        values = (name, i + 1, label, size, *phantom.centres[i], *phantom.axes_mm[i])
+        values: list[Cell] = [name, i + 1, label, size, *phantom.centres[i], *phantom.axes_mm[i]]
         follicles.append(dict(zip(_FOLLICLE_COLUMNS, values, strict=False)))
     masks = {"follicle_mask": phantom.follicle_mask, "true_labels": phantom.labels}
     return _write_files(out, name, phantom.scan, mask=phantom.mask, **masks) | {

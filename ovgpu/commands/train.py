@@ -16,8 +16,10 @@ from ovgpu.backend import Device
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.runner import Runner
 from ovgpu.case import Case, CaseResult
+from ovgpu.commands.annotations import annotated_follicles
 from ovgpu.commands.cohort import Cohort
 from ovgpu.errors import OvgpuError
+from ovgpu.follicles.settings import PCO
 from ovgpu.io.files import PathLike
 from ovgpu.io.inputs import collect_cases
 from ovgpu.io.values import class_name
@@ -53,6 +55,8 @@ def train(
     cases = collect_cases(manifest, label_column=label)
     positive = None if positive is None else class_name(positive)
     _check_destination(out)
+    if workflow.follicles:
+        return _train_follicles(cases, workflow, out, positive or PCO, options)
     _check_cohort(manifest, cases, workflow, positive)
 
     with Runner(options) as runner:
@@ -77,6 +81,23 @@ def train(
     summary = _summary(cohort, runner.device)
     Model(workflow, segmenter, classifiers, cohort.fingerprints, summary).save(out)
     return Trained(load_model(out), failures, notes)
+
+
+def _train_follicles(
+    cases: Sequence[Case],
+    workflow: Workflow,
+    out: Path,
+    positive: str,
+    options: BatchOptions | None,
+) -> Trained:
+    with Runner(options) as runner:
+        cohort, samples, _ = annotated_follicles(cases, workflow, runner)
+        fit = partial(_fit, workflow, positive, runner.device)
+        (classifier,) = runner.map(fit, [samples], "Fitting classifiers")
+    summary = _summary(cohort, runner.device) | {"labels": Counter(samples.labels.tolist())}
+    Model(workflow, None, {"follicle": classifier}, cohort.fingerprints, summary).save(out)
+    failures = _failures(cases, dict(enumerate(cohort.results)))
+    return Trained(load_model(out), failures, list(classifier.summary["notes"]))
 
 
 def _check_destination(out: Path) -> None:

@@ -95,7 +95,7 @@ def _apart(spots: Spots, flat: bool) -> Spots:
     # What holds a much smaller and darker space is tissue, however round.
     smaller = spots.diameter < 0.5 * spots.diameter[:, None]
     darker = spots.inside < (spots.inside - 0.25 * (spots.wall - spots.inside))[:, None]
-    free = ~(covers & smaller & darker).any(1)
+    free = np.count_nonzero(covers & smaller & darker, axis=1) == 0
     for i in range(len(spots)):
         if free[i]:
             free[i + 1 :] &= ~(covers[i] | covers[:, i])[i + 1 :]

@@ -10,7 +10,7 @@ BLUR_MM = 0.3
 """Calms speckle, and leaves a follicle of 2 mm its depth."""
 _CORE, _RIM = 0.7, 1.3
 """Between these many radii, the grey values decide what belongs to a follicle."""
-_EDGE = 0.55
+_EDGE = 0.6
 """The share of the rise from fluid to wall at which the edge lies. It is over one half because
 scanners show the logarithm of the echo, in which a blurred wall spreads into the fluid."""
 

@@ -68,7 +68,8 @@ class Rule:
             return Verdict("no", f"{counted}; a follicle over 10 mm voids the volume criterion")
         excess = findings.volume_ml - _LARGE_OVARY_ML
         large = excess > 0 or (excess == 0 and self.volume == "at least")
-        volume = f"ovary of {findings.volume_ml:.1f} mL: {'not ' * (not large)}{self.volume} 10 mL"
+        short = "under" if self.volume == "at least" else "not over"
+        volume = f"ovary of {findings.volume_ml:.2f} mL: {self.volume if large else short} 10 mL"
         return Verdict("yes" if large else "no", f"{counted}; {volume}")
 
 

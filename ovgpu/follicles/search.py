@@ -1,6 +1,7 @@
 """Where in a scan to look for follicles, and at what scale."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from ovgpu.scan import Scan
 
 _USUAL_DEPTH_MM = 60
 _USUAL_OVARY_MM = 25
+_FILL_PIXELS = 4
 _MARGIN_MM = 6
 """Kept around an ovary, so that its outermost follicles have their surroundings."""
 
@@ -51,48 +53,54 @@ class Search:
         labels = np.zeros(pixels.shape, np.uint16)
         if ovary is not None and not ovary.any():
             return labels
-        spacing = self._working_spacing(ovary)
+        spacing = self._working_spacing
         box = (slice(None),) * 3 if ovary is None else _around(ovary, _MARGIN_MM / spacing)
-
         valid = None if self.scan.valid is None else xp.asarray(self.scan.valid[planes])
-        if self.flat:
+        if self.flat or ovary is None:
             whole = xp.asarray(pixels)
             fan, clean = (part[box] for part in field_of_view(whole, valid))
-            grey, region = _without_marks(whole[box], fan, clean, spacing)
-        elif ovary is None:
-            grey = xp.asarray(pixels)
-            region = field_of_view(grey, valid).fan
+            grey = whole[box]
+            if self.flat:
+                grey = _without_marks(grey, fan, clean, True if valid is None else valid[box])
+            # A drawn picture may have no fan to find; the black around it holds no closed space.
+            region = fan | ~fan.any(axis=(1, 2), keepdims=True)
         else:
-            grey, region = xp.asarray(pixels[box]), True
+            grey = xp.asarray(pixels[box])
         if ovary is not None:
-            region = xp.asarray(ovary[box]) & region
+            region = xp.asarray(ovary[box])
+        if valid is not None and not self.flat:
+            region = region & valid[box]
 
         if threshold and self.flat:
             found = threshold_follicles(grey, region, threshold)
         else:
-            ovary_mm = None if ovary is None else self._diameter(ovary, spacing)
+            ovary_mm = None if ovary is None else self._diameter(spacing)
             found = find_follicles(grey, region, spacing, flat=self.flat, ovary_mm=ovary_mm)
-        labels[box] = tidy(to_host(found) * (True if ovary is None else ovary[box]))
+        labels[box] = tidy(to_host(found if ovary is None else found * region))
         return labels
 
     def check(self) -> None:
         """Refuse what would give a count of 0 that says nothing about the ovary."""
-        if self.ovary is not None and not self.ovary.any():
+        if self.ovary is not None and not self.ovary_voxels:
             raise OvgpuError("the mask is empty: outline the ovary, or give no mask")
         if all(plane.min() == plane.max() for plane in self.scan.pixels):
             raise OvgpuError("the scan is blank: export it again")
 
-    def _diameter(self, ovary: NDArray[np.bool_], spacing: Floats) -> float:
-        areas = np.array([np.count_nonzero(plane) for plane in ovary]) * spacing.prod()
-        return float(diameter_of(areas.max() if self.flat else areas.sum(), flat=self.flat))
+    @cached_property
+    def ovary_voxels(self) -> int:
+        """In a volume, or in the largest section; 0 without a mask."""
+        areas = [0] if self.ovary is None else [np.count_nonzero(plane) for plane in self.ovary]
+        return int(max(areas) if self.flat else sum(areas))
 
-    def _working_spacing(self, ovary: NDArray[np.bool_] | None) -> Floats:
+    def _diameter(self, spacing: Floats) -> float:
+        return float(diameter_of(np.array(self.ovary_voxels * spacing.prod()), flat=self.flat))
+
+    @cached_property
+    def _working_spacing(self) -> Floats:
         """The spacing or, to set the sizes searched for, a guess that is never reported."""
-        if self.spacing_mm is not None:
-            return self.spacing_mm
         guess = _USUAL_DEPTH_MM / self.scan.pixels.shape[1]
-        if ovary is not None:
-            guess = np.sqrt(guess * _USUAL_OVARY_MM / self._diameter(ovary, np.ones(3)))
+        if self.ovary is not None:
+            guess = np.sqrt(guess * _USUAL_OVARY_MM / self._diameter(np.ones(3)))
         plane, row, column = self.scan.spacing_mm
         row = row or column or guess
         return np.array([1.0 if self.flat else plane or row, row, column or row])
@@ -106,13 +114,21 @@ def _around(mask: NDArray[np.bool_], margins: Floats) -> tuple[slice, ...]:
     )
 
 
-def _without_marks(pixels: Array, fan: Array, clean: Array, spacing: Floats) -> tuple[Array, Array]:
-    """Calipers and text filled in from the echoes around them, and where such echoes exist.
-
-    Otherwise a caliper's line would cut a follicle in two.
-    """
+def _without_marks(pixels: Array, fan: Array, clean: Array, valid: Array) -> Array:
+    """Calipers, text and colour filled in from around them, or they would cut follicles in two."""
     xp = backend_of(pixels).xp
-    weight, total = (Level(a, spacing, True).blurred(0.5).values for a in (clean, pixels * clean))
-    filled = xp.rint(total / xp.maximum(weight, 1e-3)).astype(np.uint8)
-    known = weight > 0.1
-    return xp.where(fan & ~clean & known, filled, pixels), fan & known
+
+    def total(stack: Array) -> Array:
+        return stack.sum(axis=(1, 2), keepdims=True, dtype=np.float32)
+
+    strokes = fan & valid & ~clean
+    # What covers much of the fan is sharp speckle, not writing.
+    echo = ~fan | (valid & ~(strokes & (5 * total(strokes) < total(fan))))
+    weight, near = (
+        Level(stack, np.ones(3), True).blurred(_FILL_PIXELS).values
+        for stack in (echo, pixels * echo)
+    )
+    # Far from any echo, as inside a vessel's colour, the fill is average tissue.
+    average = total(pixels * fan) / xp.maximum(total(fan), 1)
+    filled = xp.rint((near + 0.01 * average) / (weight + 0.01)).astype(np.uint8)
+    return xp.where(echo, pixels, filled)

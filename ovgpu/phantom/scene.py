@@ -49,10 +49,10 @@ class Scene:
         self.apex = -0.03 * self.height
         self.ranges = np.linspace(0.13, 1.01, max(8, int(0.8 * shape[1])), dtype="f4") * self.height
         self.angles = np.linspace(-1, 1, max(8, int(0.62 * shape[2])), dtype="f4") * self.half_angle
-        down, right = (np.outer(self.ranges, f(self.angles)) for f in (np.cos, np.sin))
-        self.beams = Grid(across, down + self.apex, right)
+        below, aside = (np.outer(self.ranges, f(self.angles)) for f in (np.cos, np.sin))
+        self.beams = Grid(across, below + self.apex, aside)
 
-        size = (shape[0], *down.shape)
+        size = (shape[0], *below.shape)
         self.echo = np.zeros(size, np.float32)
         """Brightness before attenuation, about 0.4 in soft tissue."""
         self.loss = np.zeros(size, np.float32)
@@ -86,7 +86,7 @@ class Scene:
         grid: Grid | None = None,
     ) -> None:
         """Fill ``blob``. ``wall`` is the thickness and added echo of a layer around it, ``within``
-        a weight for each sample that confines it, and ``grid`` a warp of the beams that bends it."""
+        a weight for each sample that confines it, and ``grid`` warped beams that bend it."""
         edge = max(edge_mm, self.edge_mm)
         box, depth = blob.depth(grid or self.beams, edge + (wall[0] if wall else 0))
         if wall:

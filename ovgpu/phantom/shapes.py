@@ -26,8 +26,8 @@ class Grid(NamedTuple):
         return (planes, rows, columns), offsets
 
 
-def _span(flags: NDArray[np.bool_]) -> slice:
-    (where,) = np.nonzero(flags)
+def _span(flags: ArrayLike) -> slice:
+    where = np.flatnonzero(flags)
     return slice(where[0], where[-1] + 1) if where.size else slice(0, 0)
 
 
