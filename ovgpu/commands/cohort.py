@@ -130,6 +130,11 @@ class Cohort:
         job = _Job(workflow, sources, bool(has_segmenter and settings and settings.trainable))
         return cls(cases, workflow, runner, runner.run(job, cases, "Reading"), has_segmenter)
 
+    @classmethod
+    def identify(cls, cases: Sequence[Case], workflow: Workflow, runner: Runner) -> "Cohort":
+        """Read only enough to tell which cases show the same scan."""
+        return cls(cases, workflow, runner, runner.run(_Job(workflow, ()), cases, "Reading"), False)
+
     @cached_property
     def readable(self) -> Indices:
         return np.flatnonzero([result.status != "failed" for result in self.results])
@@ -215,7 +220,7 @@ class Cohort:
         return {index: example for index, example in enumerate(examples) if example}
 
     def _crossfit_folds(self, train: Indices) -> Indices | None:
-        """None if the segmenter learns nothing, or too few patients have a mask to leave any out."""
+        """None if the segmenter learns nothing, or too few patients have a mask to spare any."""
         masked = np.isin(train, [*self._examples])
         count = self.workflow.crossfit
         if count < 2 or len(np.unique(self.groups[train[masked]])) < 4 * count:

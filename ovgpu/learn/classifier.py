@@ -89,18 +89,23 @@ class Classifier:
         evidence = [member.evidence(scaled) for member in self.members]
         logits = to_host(sum(evidence[1:], evidence[0])) + self.bias
         pooled = probabilities(pool(logits, weight, case), self.patients)
-        positive = None if self.positive is None else self.classes.index(self.positive)
-        (code,), (margin,) = self.decision(pooled, positive)
+        forced, uncertain = self.decide(pooled[0])
         defined = to_host(xp.isfinite(values))
         (distance,) = self.cloud.distance(to_host(scaled), defined, weight, case)
         return Score(
             probabilities=pooled[0],
             plane_probabilities=probabilities(logits, self.patients),
             voted=voted,
-            prediction=UNCERTAIN if margin < self.decision.band else self.classes[code],
-            forced=self.classes[code],
+            prediction=UNCERTAIN if uncertain else forced,
+            forced=forced,
             novelty=float(distance / self.radius),
         )
+
+    def decide(self, shares: Floats) -> tuple[str, bool]:
+        """The class for one case's probabilities, and whether they lie in the uncertain band."""
+        positive = None if self.positive is None else self.classes.index(self.positive)
+        (code,), (margin,) = self.decision(shares[None], positive)
+        return self.classes[code], bool(margin < self.decision.band)
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """A JSON document and named arrays, for the model file."""

@@ -90,7 +90,8 @@ def mrmr(scaled: Floats, codes: Indices, count: int) -> Indices:
     redundancy = np.zeros_like(relevance)
     while len(chosen) < min(count, len(relevance)):
         redundancy += mutual_information(states, states[:, chosen[-1]])
-        quotient = relevance / (redundancy / len(chosen) + 1e-4)
+        # Without the constant, pure noise would win on a quotient of two chance values.
+        quotient = relevance / (redundancy / len(chosen) + 0.01)
         quotient[chosen] = -np.inf
         chosen.append(int(quotient.argmax()))
     return np.array(chosen)

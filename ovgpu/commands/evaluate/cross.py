@@ -1,0 +1,172 @@
+"""Cross-validation: in each fold, all that `train` does and then all that `score` does."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.backend import Device
+from ovgpu.batch.options import BatchOptions
+from ovgpu.batch.runner import Runner
+from ovgpu.case import Case, CaseResult
+from ovgpu.commands.annotations import annotated_follicles
+from ovgpu.commands.cohort import Cohort, outcome
+from ovgpu.commands.evaluate.findings import Findings
+from ovgpu.commands.evaluate.outputs import Evaluation, Output
+from ovgpu.commands.evaluate.plan import Fold, Scheme
+from ovgpu.errors import OvgpuError
+from ovgpu.follicles.settings import PCO
+from ovgpu.io.files import PathLike
+from ovgpu.learn.decision import choose_positive
+from ovgpu.learn.fit import check_labels
+from ovgpu.learn.folds import Split
+from ovgpu.learn.predictions import Tested, run_fold
+from ovgpu.learn.samples import Samples
+from ovgpu.workflow import Workflow
+
+
+class _Task(NamedTuple):
+    """One classifier to fit and test. Its split counts units: cases, or follicles."""
+
+    fold: Fold
+    source: str
+    split: Split
+    samples: Samples | None = None
+    """Only where they differ from fold to fold."""
+
+
+def cross_validate(
+    cases: Sequence[Case],
+    out: PathLike,
+    workflow: Workflow,
+    scheme: Scheme,
+    positive: str | None,
+    ignore_masks: bool,
+    options: BatchOptions | None,
+) -> Evaluation:
+    column = scheme.column(cases)
+    labelled = [case for case in cases if case.label]
+    notes = []
+    if workflow.follicles:
+        positive = positive or PCO
+    elif labelled:
+        labels = np.array([case.label for case in labelled])
+        notes += check_labels(labels, np.array([case.patient or case.id for case in labelled]))
+        choose_positive(labels, positive)
+    elif workflow.segmenter and any(case.mask for case in cases):
+        ignore_masks = True  # Outlines are all that there is to judge.
+    else:
+        raise OvgpuError(
+            f"nothing to evaluate {workflow.name} on: the manifest needs a `label` column"
+            + (" or a `mask` column" if workflow.segmenter else "")
+        )
+    output = Output(out, cases)
+
+    with Runner(options) as runner:
+        shared: dict[str, Samples] = {}
+        if workflow.follicles:
+            cohort, shared["follicle"], scans = annotated_follicles(cases, workflow, runner)
+            found = Findings(cohort, scheme.repeats, positive, shared["follicle"].labels, scans)
+        else:
+            segment = ignore_masks or not all(case.mask for case in labelled)
+            cohort = Cohort.read(cases, workflow, runner, segment=segment)
+            found = Findings(cohort, scheme.repeats, positive)
+        folds, moved = scheme.plan(cohort.labels, cohort.groups, column, workflow.seed)
+        found.notes += notes + moved
+        if workflow.follicles:
+            tasks = [_Task(fold, "follicle", found.units(fold.split)) for fold in folds]
+        else:
+            tasks = _outline(cohort, folds, _sources(cohort, ignore_masks), shared, found)
+        tasks = [task for task in tasks if (found.labels[task.split.test] != "").any()]
+        run = partial(_run, shared, workflow, found.classes, found.positive, runner.device)
+        tested = runner.map(run, tasks, "Folds") if tasks else []
+
+    for fold in folds:
+        found.folds[fold.repeat][fold.split.test] = fold.name
+    for task, part in zip(tasks, tested, strict=True):
+        found.add(task.fold.repeat, task.split.test, part.headline, part.rivals)
+        found.notes += [note for note in part.summary["notes"] if "cuML" in note]
+    settings = {"mode": "cross-validation", **asdict(scheme), "ignore_masks": ignore_masks}
+    return output.write(found, settings, runner, _choices(tasks, tested))
+
+
+def _sources(cohort: Cohort, ignore_masks: bool) -> NDArray[np.str_]:
+    """Where each case's region comes from; empty if it has nothing to be judged by."""
+    other = "automatic" if cohort.has_segmenter else "field_of_view"
+    return np.array(
+        [
+            (other if ignore_masks else "given") if case.mask else other if case.label else ""
+            for case in cohort.cases
+        ]
+    )
+
+
+def _outline(
+    cohort: Cohort,
+    folds: Sequence[Fold],
+    sources: NDArray[np.str_],
+    shared: dict[str, Samples],
+    found: Findings,
+) -> list[_Task]:
+    """Record what each test case's region is, fitting a segmenter a fold where one is needed."""
+    tasks = []
+    for source in sorted(set(sources.tolist()) - {""}):
+        if source != "automatic":
+            shared[source] = cohort.samples(source)
+        for fold in folds:
+            split = Split(fold.split.train, fold.split.test[sources[fold.split.test] == source])
+            if not split.test.size:
+                continue
+            samples, outlined = None, dict[int, CaseResult]()
+            if source == "automatic":
+                _, samples, outlined = cohort.automatic(*split)
+            for case in split.test.tolist():
+                result = outlined.get(case, cohort.results[case])
+                found.results[fold.repeat][case] = outcome(result, source)
+            tasks.append(_Task(fold, source, split, samples))
+    return tasks
+
+
+def _run(
+    shared: Mapping[str, Samples],
+    workflow: Workflow,
+    classes: Sequence[str],
+    positive: str | None,
+    device: Device,
+    task: _Task,
+) -> Tested:
+    try:
+        return run_fold(
+            task.samples or shared[task.source],
+            task.split,
+            workflow.learn,
+            classes=classes,
+            positive=positive,
+            device=device,
+            seed=workflow.seed + task.fold.repeat,
+        )
+    except OvgpuError as error:
+        raise OvgpuError(f"with fold {task.fold.name} held out, {error}") from None
+
+
+def _choices(tasks: Sequence[_Task], tested: Sequence[Tested]) -> dict[str, Any]:
+    """What training chose in each fold, and how often it chose each feature."""
+    counts = Counter(name for part in tested for name in part.summary["features"])
+    return {
+        "features": [{"name": name, "folds": count} for name, count in counts.most_common()],
+        "folds": [
+            {
+                "repeat": task.fold.repeat,
+                "fold": task.fold.name,
+                "region": task.source,
+                "training_cases": part.summary["cases"],
+                "test_cases": len(task.split.test),
+                **{key: part.summary[key] for key in ("chosen", "tuned", "threshold")},
+            }
+            for task, part in zip(tasks, tested, strict=True)
+        ],
+    }

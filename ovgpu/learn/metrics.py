@@ -1,0 +1,214 @@
+"""How good predictions and outlines are. A case that got no score counts as wrong."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.learn.bootstrap import Estimate, defined_mean, estimate, mean, quotient, resample
+from ovgpu.learn.predictions import Predictions
+from ovgpu.learn.samples import Floats, Indices, spread
+
+Flags = NDArray[np.bool_]
+Measure = Callable[[Predictions], Floats]
+"""Gives a figure for each resample."""
+_BINS = 10
+_ROC_POINTS = 300
+
+
+def auc(weights: Floats, scores: Floats, is_positive: Flags) -> Floats:
+    """The chance that a positive case outranks a negative one, a tie counting half."""
+    positives, negatives = _by_score(weights, scores, is_positive)
+    beaten = negatives.cumsum(axis=1) - negatives / 2
+    return quotient((positives * beaten).sum(axis=1), positives.sum(1) * negatives.sum(1))
+
+
+def _by_score(weights: Floats, scores: Floats, is_positive: Flags) -> tuple[Floats, Floats]:
+    """The weight of positive and of negative cases at each distinct score, lowest first."""
+    scores = np.where(np.isnan(scores), np.where(is_positive, -1, 2), scores)
+    order = np.argsort(scores)
+    starts = np.unique(scores[order], return_index=True)[1]
+    ordered = weights[:, order]
+    positives = np.add.reduceat(ordered * is_positive[order], starts, axis=1)
+    return positives, np.add.reduceat(ordered, starts, axis=1) - positives
+
+
+class Judge:
+    """Holds the truth, and resamples of its patients that all classifiers share.
+
+    Each method takes the predictions of every repeat, and averages its figures over them.
+    """
+
+    def __init__(
+        self,
+        labels: NDArray[np.str_],
+        groups: NDArray[Any],
+        classes: Sequence[str],
+        positive: str | None,
+        seed: int = 0,
+    ) -> None:
+        self._classes, self._groups = list(classes), groups
+        self._truth = np.array([self._classes.index(label) for label in labels])
+        self._positive = None if positive is None else self._classes.index(positive)
+        self._weights = resample(groups, seed)
+
+    def figures(self, repeats: Sequence[Predictions]) -> dict[str, Estimate]:
+        """The figures of one row in the table of classifiers."""
+        found = {"accuracy": self._share(repeats, self._is_right, lambda p: self._truth >= 0)}
+        if self._positive is not None:
+            found = self._of_class(repeats, self._positive) | found
+        if len(self._classes) > 2:
+            present = np.unique(self._truth)
+            fewest = min(self._patients(self._truth == code) for code in present)
+            each = [self._draws(repeats, partial(self._auc, code)) for code in present]
+            found["auc"] = estimate(defined_mean(each), fewest)
+        found["brier"] = estimate(self._draws(repeats, self._brier))
+        return _defined(found)
+
+    def report(self, repeats: Sequence[Predictions]) -> dict[str, Any]:
+        """`figures`, and the detail behind them. Curves and counts pool the repeats."""
+        pooled = Predictions.joined(repeats)
+        truth = np.tile(self._truth, len(repeats))
+        size = len(self._classes)
+        confusion = np.zeros((size, size + 1), int)
+        np.add.at(confusion, (truth, pooled.codes), 1)
+        further = {
+            "calibration_error": estimate(self._draws(repeats, self._calibration_error)),
+            "scored_accuracy": self._share(repeats, self._is_right, lambda p: p.codes >= 0),
+        }
+        if pooled.uncertain.any():
+            further |= {
+                "uncertain_share": estimate(
+                    self._draws(repeats, lambda p: mean(self._weights, p.uncertain))
+                ),
+                "certain_accuracy": self._share(repeats, self._is_right, lambda p: ~p.uncertain),
+            }
+        curves = range(size) if size > 2 else [self._positive]
+        return {
+            **self.figures(repeats),
+            **_defined(further),
+            "per_class": {
+                name: {"cases": int((self._truth == code).sum())}
+                | _defined(self._of_class(repeats, code))
+                for code, name in enumerate(self._classes)
+                if size > 2
+            },
+            "confusion": {
+                "true": self._classes,
+                "predicted": [*self._classes, "no score"],
+                "counts": confusion.tolist(),
+            },
+            "roc": {
+                self._classes[code]: _roc(pooled.probabilities[:, code], truth == code)
+                for code in curves
+                if code is not None and 0 < (truth == code).sum() < len(truth)
+            },
+            "calibration": _calibration_bins(*self._claims(pooled, truth)),
+        }
+
+    def _of_class(self, repeats: Sequence[Predictions], code: int) -> dict[str, Estimate | None]:
+        own = self._truth == code
+
+        def called(p: Predictions) -> Flags:
+            return p.codes == code
+
+        def cleared(p: Predictions) -> Flags:
+            return (p.codes != code) & (p.codes >= 0)
+
+        fewest = min(self._patients(own), self._patients(~own))
+        return {
+            "auc": estimate(self._draws(repeats, partial(self._auc, code)), fewest),
+            "sensitivity": self._share(repeats, called, lambda p: own),
+            "specificity": self._share(repeats, cleared, lambda p: ~own),
+            "ppv": self._share(repeats, lambda p: own, called),
+            "npv": self._share(repeats, lambda p: ~own, cleared),
+        }
+
+    def _draws(self, repeats: Sequence[Predictions], measure: Measure) -> Floats:
+        return defined_mean([measure(predictions) for predictions in repeats])
+
+    def _share(
+        self,
+        repeats: Sequence[Predictions],
+        hits: Callable[[Predictions], Flags],
+        among: Callable[[Predictions], Flags],
+    ) -> Estimate | None:
+        draws = self._draws(repeats, lambda p: mean(self._weights, hits(p), among(p)))
+        return estimate(draws, max(self._patients(among(p)) for p in repeats))
+
+    def _patients(self, cases: Flags) -> int:
+        return len(np.unique(self._groups[cases]))
+
+    def _is_right(self, predictions: Predictions) -> Flags:
+        return predictions.codes == self._truth
+
+    def _auc(self, code: int, predictions: Predictions) -> Floats:
+        return auc(self._weights, predictions.probabilities[:, code], self._truth == code)
+
+    def _brier(self, predictions: Predictions) -> Floats:
+        """Half the squared error summed over classes: the usual score for two, and 1 at worst."""
+        errors = predictions.probabilities - np.eye(len(self._classes))[self._truth]
+        return mean(self._weights, np.nan_to_num((errors**2).sum(axis=1) / 2, nan=1))
+
+    def _claims(self, predictions: Predictions, truth: Indices) -> tuple[Floats, Flags]:
+        """The positive class's probability, or else the highest, and whether it came true."""
+        claimed = np.nan_to_num(predictions.probabilities).argmax(axis=1)
+        if self._positive is not None:
+            claimed[:] = self._positive
+        return predictions.probabilities[np.arange(len(truth)), claimed], claimed == truth
+
+    def _calibration_error(self, predictions: Predictions) -> Floats:
+        claimed, happened = self._claims(predictions, self._truth)
+        members = _bins(claimed)
+        gaps = self._weights @ (members * np.nan_to_num(happened - claimed)[:, None])
+        return quotient(np.abs(gaps).sum(axis=1), self._weights @ members.sum(axis=1))
+
+
+def outline_figures(
+    dice: Floats, overlaps: Floats, groups: NDArray[Any], seed: int = 0
+) -> dict[str, Estimate]:
+    """Mean Dice of (repeats, cases), and IoU pooled over all pixels.
+
+    ``overlaps`` (repeats, cases, 3) counts pixels in both masks, in the first and in the second.
+    """
+    weights = resample(groups, seed)
+    both, first, second = (weights @ overlaps.mean(axis=0)).T
+    return _defined(
+        {
+            "dice": estimate(mean(weights, dice.mean(axis=0))),
+            "pooled_iou": estimate(quotient(both, first + second - both)),
+        }
+    )
+
+
+def _defined(figures: dict[str, Estimate | None]) -> dict[str, Estimate]:
+    return {name: figure for name, figure in figures.items() if figure is not None}
+
+
+def _roc(scores: Floats, is_positive: Flags) -> dict[str, list[float]]:
+    positives, negatives = _by_score(np.ones((1, len(scores))), scores, is_positive)
+    last = positives.shape[1]
+    kept = np.union1d(spread(np.arange(last + 1), _ROC_POINTS), [0, last])
+    return {
+        name: (np.r_[0, counts[0, ::-1].cumsum()] / counts.sum())[kept].round(4).tolist()
+        for name, counts in (("false_positive_rate", negatives), ("sensitivity", positives))
+    }
+
+
+def _bins(claimed: Floats) -> Flags:
+    """(cases, bins) membership of equal bins; a case with no score is in none."""
+    return np.minimum(np.floor(claimed * _BINS), _BINS - 1)[:, None] == np.arange(_BINS)
+
+
+def _calibration_bins(claimed: Floats, happened: Flags) -> list[dict[str, float]]:
+    return [
+        {
+            "predicted": float(claimed[members].mean()),
+            "observed": float(happened[members].mean()),
+            "cases": int(members.sum()),
+        }
+        for members in _bins(claimed).T
+        if members.any()
+    ]
