@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import grey_opening, maximum_filter
 
 from ovgpu.backend import Device, get_backend, to_host
 from ovgpu.batch.options import BatchOptions
@@ -15,6 +15,7 @@ from ovgpu.batch.run import Run, run_to_folder
 from ovgpu.case import Case, CaseResult
 from ovgpu.errors import OvgpuError
 from ovgpu.io import spool
+from ovgpu.io.audit import OVERLAYS, summarise
 from ovgpu.io.files import PathLike
 from ovgpu.io.fingerprint import duplicate_pairs, fingerprint
 from ovgpu.io.inputs import collect_cases
@@ -22,15 +23,14 @@ from ovgpu.io.masks import read_labels, read_mask
 from ovgpu.io.tables import write_table
 from ovgpu.jobs import digest, each_case
 from ovgpu.preprocess.view import View, field_of_view
-from ovgpu.io.audit import OVERLAYS, summarise
 from ovgpu.scan import Scan
 
 SUMMARY = "check.json"
 _PLANES_LOOKED_AT = 8
 _MARK_PIXELS = 16
 """About one caliper."""
-_DOPPLER_SHARE = 0.01
-"""Of the fan. Coloured calipers and labels cover less."""
+_PATCH = 0.02
+"""The side of the smallest patch of Doppler colour, as a share of the picture's height."""
 _LETTERING = 200
 _TINY_MASK = 10
 
@@ -63,16 +63,11 @@ def check_inputs(
 def _inspect(case: Case, scan: Scan, device: Device) -> CaseResult:
     result = CaseResult("ok", arrays={"fingerprint": fingerprint(scan)})
     planes = _spread(np.arange(len(scan.pixels)))
-    pixels, view = scan.pixels[planes], _view(scan, planes, device)
-    painted = np.False_ if scan.valid is None else view.fan & ~scan.valid[planes]
-    doppler = _counts(view.fan & painted) > _DOPPLER_SHARE * _counts(view.fan)
-    found = (
-        (_counts(view.fan & ~view.clean & ~(painted & doppler[:, None, None])) >= _MARK_PIXELS),
-        doppler,
-        _counts(~view.fan & (pixels >= _LETTERING)) >= _MARK_PIXELS,
-    )
+    view = _view(scan, planes, device)
     result.row["view_share"] = round(float(view.fan.mean()), 3)
-    result.row |= {k: "yes" if v.any() else "no" for k, v in zip(OVERLAYS, found, strict=True)}
+    for name, found in zip(OVERLAYS, _overlays(scan, planes, view), strict=True):
+        shown = np.count_nonzero(found, axis=(1, 2)).max() >= _MARK_PIXELS
+        result.row[name] = "yes" if shown else "no"
 
     notes = list(scan.notes)
     if None in (scan.spacing_mm if scan.kind == "volume" else scan.spacing_mm[1:]):
@@ -91,6 +86,22 @@ def _inspect(case: Case, scan: Scan, device: Device) -> CaseResult:
         notes.insert(0, str(error))
     result.message = "; ".join(notes)
     return result
+
+
+def _overlays(scan: Scan, planes: NDArray[np.intp], view: View) -> list[NDArray[np.bool_]]:
+    """Where there are calipers, Doppler colour and outer lettering."""
+    rows, columns = scan.pixels.shape[1:]
+    # Rulers and menus overlap the fan's edge in nearly every scan, and would drown the calipers.
+    inner = np.zeros((rows, columns), bool)
+    inner[rows // 10 : rows - rows // 10, columns // 8 : columns - columns // 8] = True
+    marks = view.fan & ~view.clean & inner
+    flow = np.zeros_like(marks)
+    if scan.valid is not None:
+        # Flow comes in patches; coloured calipers and letters are strokes.
+        side = max(3, round(_PATCH * rows)) | 1
+        flow = grey_opening(marks & ~scan.valid[planes], (1, side, side))
+        marks &= ~maximum_filter(flow, (1, 3 * side, 3 * side))
+    return [marks, flow, ~(view.fan & inner | view.clean) & (scan.pixels[planes] >= _LETTERING)]
 
 
 def _inspect_mask(
@@ -127,10 +138,6 @@ def _view(scan: Scan, planes: NDArray[np.intp], device: Device) -> View:
     xp = get_backend(device).xp
     valid = None if scan.valid is None else xp.asarray(scan.valid[planes])
     return View(*map(to_host, field_of_view(xp.asarray(scan.pixels[planes]), valid)))
-
-
-def _counts(stack: NDArray[np.bool_]) -> NDArray[Any]:
-    return np.count_nonzero(stack, axis=(1, 2))
 
 
 def _compare_cases(run: Run) -> None:

@@ -124,6 +124,13 @@ def _count_warnings(
         lacking = sum(getattr(case, name) is None for case in cases)
         if 0 < lacking < len(cases):
             yield f"{lacking} of {len(cases)} cases have no {name}"
+    spellings = {case.patient for case in cases if case.patient}
+    alike = Counter(name.lower().removesuffix(".0").lstrip("0") for name in spellings)
+    if len(alike) < len(spellings):
+        yield (
+            "some patient ids differ only in capitals or zeros, and count as different patients: "
+            f"see {alike.most_common(1)[0][0]!r}"
+        )
     if classes and not any(case.patient for case in cases):
         yield "there is no patient column, so one patient's scans could fall into different folds"
     for label, counts in classes.items():

@@ -78,4 +78,4 @@ def _brightest(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def _chroma(rgb: NDArray[np.uint8]) -> NDArray[np.float32]:
     """Coordinates across the grey axis, in which pure red of 255 has length 255."""
-    return rgb @ np.array([[1, 0], [-0.5, 0.866], [-0.5, -0.866]], np.float32)
+    return rgb.astype(np.float32) @ np.array([[1, 0], [-0.5, 0.866], [-0.5, -0.866]], np.float32)

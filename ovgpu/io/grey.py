@@ -41,6 +41,8 @@ def to_grey(stored: Stored) -> Grey:
     pixels = spool.allocate(stored.shape, np.uint8)
     unpainted, tint, lit, start = None, None, False, 0
     for chunk in chunks:
+        if chunk.dtype != np.uint8:
+            raise OvgpuError("its planes differ in bit depth. Save them all alike.")
         if chunk.ndim == 3:
             pixels[start : start + len(chunk)] = chunk
         else:

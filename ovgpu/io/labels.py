@@ -57,7 +57,7 @@ def _gather(stored: Stored) -> tuple[NDArray[Any], float, float]:
 
 def _from_palette(indices: NDArray[Any], palette: NDArray[np.uint8]) -> NDArray[Any]:
     """Indices are the labels, unless the colours show that 0 is not the background."""
-    shown = palette[:, :3].any(axis=1) & palette[:, 3:].all(axis=1)
+    shown = np.asarray(palette[:, :3].any(axis=1) & palette[:, 3:].all(axis=1))
     if shown[0] and not shown.take(indices, mode="clip").all():
         return _from_colour(palette.take(indices, axis=0, mode="clip"), lossy=False)
     return indices
@@ -69,7 +69,8 @@ def _from_colour(colours: NDArray[Any], lossy: bool) -> NDArray[Any]:
     coloured = not (np.array_equal(red, green) and np.array_equal(red, blue))
     if coloured and not lossy and colours.dtype == np.uint8 and not _is_blurred(values, 255):
         values = red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
-    if not rest or rest[0].min() == rest[0].max():
+    # An even alpha says nothing, unless the picture is one clear colour: an empty plane.
+    if not rest or (rest[0].min() == rest[0].max() and (rest[0].any() or np.ptp(values))):
         return values
     visible = rest[0] > rest[0].max() / 2
     return values * visible if values[visible].any() else visible.view(np.uint8)
@@ -86,7 +87,7 @@ def _is_blurred(values: NDArray[Any], top: float) -> bool:
         inner = (here > 0) & (here < top)
         found = here[inner]
         between += len(found)
-        flat += np.count_nonzero(found == beside[inner])
+        flat += int(np.count_nonzero(found == beside[inner]))
         levels.update(np.unique(found)[: _BLURRED_VALUES + 1].tolist())
         spool.release(values)
     fractions = any(abs(level * 255 - round(level * 255)) > 1e-3 for level in levels)

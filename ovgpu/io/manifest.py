@@ -97,7 +97,9 @@ def _locate(folder: Path, text: str) -> Path:
 
 def _with_ids(cases: list[Case], numbers: list[int]) -> list[Case]:
     """Name unnamed cases after their files; those that share a scan, after their masks too."""
-    defaults = case_ids([case.path for case in cases])
+    paths = [case.path for case in cases]
+    bare = [Path(path.name) for path in paths]
+    defaults = case_ids(bare if len(set(bare)) == len(set(paths)) else paths)
     uses = Counter(defaults)
     named: dict[str, Case] = {}
     rows: dict[str, int] = {}

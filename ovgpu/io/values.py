@@ -25,7 +25,8 @@ def column_key(header: str) -> str:
 
 def class_name(label: str) -> str:
     """``Benign`` and ``benign `` are one class, as are ``1`` and ``1.0``."""
-    name = " ".join(unicodedata.normalize("NFC", label).lower().split())
+    name = " ".join(unicodedata.normalize("NFKC", label).lower().split())
+    name = name.removesuffix(".") or name
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", name)
 
 

@@ -52,7 +52,12 @@ def test_faults_duplicates_and_counts_are_reported(tmp_path):
     for name, seed in [("a.png", 0), ("b.png", 1), ("copy.jpg", 0)]:
         picture(tmp_path / name, scan(seed))
     picture(tmp_path / "small.png", np.ones((5, 5), bool))
-    lines = ["a.png,1,Benign,", "b.png,1,benign,small.png", "copy.jpg,2,malignant,", "gone.png,3,,"]
+    lines = [
+        "a.png,1,Benign,",
+        "b.png,1,benign,small.png",
+        "copy.jpg,2,malignant,",
+        "gone.png,02,,",
+    ]
     rows, summary = check(tmp_path, ["path,patient,label,mask", *lines])
     assert [row["status"] for row in rows] == ["ok", "failed", "ok", "failed"]
     assert [row["duplicate_of"] for row in rows] == ["", "", "a", ""]
@@ -62,6 +67,7 @@ def test_faults_duplicates_and_counts_are_reported(tmp_path):
         "benign": {"cases": 2, "patients": 1},
         "malignant": {"cases": 1, "patients": 1},
     }
+    assert any("differ only in capitals or zeros" in text for text in summary["warnings"])
     assert summary["duplicates"] == [
         {"cases": ["a", "copy"], "same_patient": False, "same_label": False}
     ]

@@ -21,10 +21,10 @@ def ids(*inputs, **options):
 
 
 def test_cases_stay_apart_in_natural_order_and_strays_are_ignored(tmp_path):
-    touch(tmp_path, "s10.PNG", "s2.nii.gz", "a/scan.png", "б в/scan.png", "x.png", "x.jpg", "v.mhd")
+    touch(tmp_path, "s10.PNG", "s2.nii.gz", "a/scan.png", "д ж/scan.png", "x.png", "x.jpg", "v.mhd")
     touch(tmp_path, ".DS_Store", "a/Thumbs.db", "._s2.png", "__MACOSX/a.png", "notes.txt", "v.raw")
-    assert ids(tmp_path) == ["s2", "s10", "v", "x.jpg", "x.png", "a/scan", "б в/scan"]
-    assert ids(tmp_path / "a", tmp_path / "б в", tmp_path / "a/scan.png") == ["a/scan", "б в/scan"]
+    assert ids(tmp_path) == ["s2", "s10", "v", "x.jpg", "x.png", "a/scan", "д ж/scan"]
+    assert ids(tmp_path / "a", tmp_path / "д ж", tmp_path / "a/scan.png") == ["a/scan", "д ж/scan"]
 
 
 def test_masks_beside_scans_are_not_cases(tmp_path, caplog):

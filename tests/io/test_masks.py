@@ -113,6 +113,11 @@ def test_an_empty_or_full_mask_is_read_as_it_is(tmp_path, fill):
     assert mask.mean() == bool(fill)
 
 
+def test_a_wholly_transparent_mask_is_empty(tmp_path):
+    clear = (255, 255, 255, 0)
+    assert not read_mask(picture(tmp_path / "m.png", painted(clear, clear)), IMAGE).any()
+
+
 @given(st.permutations([0, 1, 2]), st.tuples(*[st.booleans()] * 3), st.sampled_from(["nii", "mha"]))
 def test_a_flipped_or_permuted_mask_is_reoriented(tmp_path, order, flips, suffix):
     scan = read_scan(itk(tmp_path / "s.nrrd", VOLUME, direction=OBLIQUE))

@@ -32,7 +32,7 @@ def open_file(path: Path) -> Stored:
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
 
-    columns, rows, depth, *times = (*reader.GetSize(), 1, 1)
+    columns, rows, depth, *times = [*map(int, reader.GetSize()), 1, 1]
     if depth > 1 and prod(times) > 1:
         raise OvgpuError(FOUR_D)
     channels = reader.GetNumberOfComponents()
@@ -70,7 +70,7 @@ def open_file(path: Path) -> Stored:
 
 def _meta_fields(path: Path) -> tuple[dict[str, str], int]:
     """A MetaImage header's lines, which ITK does not all report, and where they end."""
-    fields: dict[str, str] = {}
+    fields = {"BinaryData": "True"}
     with path.open("rb") as file:
         while "ElementDataFile" not in fields:
             line = file.readline(1 << 16)

@@ -14,7 +14,7 @@ from ovgpu.errors import OvgpuError
 from ovgpu.io.files import reading
 from ovgpu.io.folders import scans_in
 from ovgpu.io.formats import identify, open_stored
-from ovgpu.io.geometry import Geometry, unplaced
+from ovgpu.io.geometry import UNKNOWN, Geometry, unplaced
 from ovgpu.io.limits import check_size
 from ovgpu.io.stored import Stored
 
@@ -70,4 +70,4 @@ def _arrange(paths: list[Path], planes: list[Stored]) -> tuple[list[int], Geomet
     if len(steps) > 1:
         raise OvgpuError("its planes are unevenly numbered, so some are missing. Add them.")
     spacings = {plane.geometry.spacing_mm for plane in planes}
-    return list(range(len(paths))), unplaced(*spacings) if len(spacings) == 1 else unplaced()
+    return list(range(len(paths))), unplaced(spacings.pop() if len(spacings) == 1 else UNKNOWN)
