@@ -21,6 +21,7 @@ _HOMES = {
     "load_workflow": "ovgpu.workflow",
     "read_mask": "ovgpu.io.masks",
     "read_scan": "ovgpu.io.scans",
+    "run_bench": "ovgpu.bench.run",
     "run_demo": "ovgpu.commands.demo",
     "score": "ovgpu.commands.score",
     "texture_features": "ovgpu.features.texture",

@@ -42,6 +42,11 @@ class Backend:
         """A module of scikit-image or cuCIM, such as ``"morphology"``."""
         return import_module(f"{self._skimage}.{module}")
 
+    def synchronise(self) -> None:
+        """Wait until the device has done all that is queued."""
+        if self.is_gpu:
+            self.xp.cuda.runtime.deviceSynchronize()
+
 
 CPU = Backend("cpu", "numpy", "scipy", "skimage")
 # CuPy stages uploads in its pool of pinned memory, so `asarray` does not wait for the device.

@@ -1,7 +1,15 @@
 """Arguments that several commands share."""
 
 import argparse
+import re
 from pathlib import Path
+
+
+def shape(text: str) -> tuple[int, ...]:
+    sizes = re.split(r"\s*[,xX]\s*", text.strip())
+    if len(sizes) not in (2, 3) or not all(size.isdecimal() for size in sizes):
+        raise argparse.ArgumentTypeError(f"{text!r} is not planes,rows,columns, as in 130,256,256")
+    return (1, *map(int, sizes))[-3:]
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +24,7 @@ def add_workflow(parser: argparse.ArgumentParser, default: str | None = "default
         "--workflow",
         default=default,
         metavar="W",
-        help="a TOML file, or default, gynescan, fourier, viola-jones, otsu, otsu-contour or pcos",
+        help="a TOML file, or default, gynescan, fourier, viola-jones, otsu, otsu-contour, unet or pcos",
     )
 
 

@@ -18,6 +18,8 @@ from ovgpu.jobs import digest, in_waves
 from ovgpu.model import Model, load_model
 from ovgpu.pipeline import Finding, Subject
 from ovgpu.pipeline.outline import dice, overlap
+from ovgpu.report.cases import write_cases_report
+from ovgpu.report.picture import picture
 from ovgpu.scan import Scan
 from ovgpu.segment.measure import MEASUREMENTS
 
@@ -65,6 +67,8 @@ class ScoreJob:
             done.tables["planes.parquet"] = result.planes
         if not finding.is_empty:
             done.mask = encode_mask(result.mask, finding.scan)
+        largest = None if finding.is_empty else int(finding.areas.argmax())
+        done.picture = picture(finding.slabs, finding.mask, largest)
         if truth is not None:
             done.arrays["overlap"] = overlap(result.mask, truth)
             row["dice"] = dice(done.arrays["overlap"])
@@ -90,8 +94,11 @@ def score(
         "command": "score",
         "ignore_masks": ignore_masks,
         "model_sha256": loaded.sha256,
+        "classes": loaded.classes,
+        "positive": next((c.positive for c in loaded.classifiers.values()), None),
         "training": loaded.summary,
         "workflow": loaded.workflow.model_dump(mode="json"),
     }
     cases = collect_cases(inputs, exclude=out)
-    return run_to_folder(ScoreJob(loaded, ignore_masks), cases, out, options, details=details)
+    job = ScoreJob(loaded, ignore_masks)
+    return run_to_folder(job, cases, out, options, details=details, finish=write_cases_report)

@@ -1,8 +1,10 @@
 """IBSI's co-occurrence and run-length features (Zwanenburg et al., arXiv:1612.07003).
 
-Every function takes the marginals of any number of matrices and returns one value for each.
+Both functions take marginals ``(n, direction, level)`` and return values ``(n, direction)``.
 A matrix with nothing in it gives NaN.
 """
+
+from functools import cache
 
 import numpy as np
 
@@ -11,24 +13,38 @@ from ovgpu.features.statistics import entropy, ratio
 from ovgpu.kernels.marginals import Marginals
 
 
-def _mean(shares: Array, values: Array) -> Array:
-    return (shares * values).sum(-1)
+@cache
+def _weights(levels: int) -> tuple[Array, Array]:
+    """Columns of the functions of grey level, and of level difference, that features average."""
+    gap, level = np.arange(levels), np.arange(1, levels + 1)
+    of_level = [level**0, level, level**2, 1 / level**2]
+    of_gap = [gap, gap**2, ratio(1, gap**2, 0)]
+    of_gap += [1 / (1 + (gap / scale) ** power) for power in (1, 2) for scale in (1, levels)]
+    return np.column_stack(of_level), np.column_stack(of_gap)
+
+
+def _means(shares: Array, weights: Array) -> Array:
+    """The mean of each column of ``weights``, along the result's first axis."""
+    return (shares @ weights).transpose(2, 0, 1)
+
+
+def _variance(shares: Array, values: Array, mean: Array) -> Array:
+    return (shares * (values - mean[..., None]) ** 2).sum(-1)
 
 
 def cooccurrence_features(sums: Marginals) -> dict[str, Array]:
-    xp = backend_of(sums.pairs).xp
-    levels = sums.pairs.shape[-1]
-    gap = xp.arange(levels, dtype=np.float64)
-    level, level_sum = gap + 1, xp.arange(2, 2 * levels + 2, dtype=np.float64)
+    xp, levels = backend_of(sums.pairs).xp, sums.pairs.shape[-1]
+    of_level, of_gap = map(xp.asarray, _weights(levels))
+    level_sum = xp.arange(2, 2 * levels + 2, dtype=np.float64)
 
     total = sums.pairs.sum(-1)
     total = xp.where(total > 0, total, np.nan)
     by_level, by_gap = sums.pairs / total[..., None], sums.differences / total[..., None]
     by_sum = xp.concatenate([sums.low_sums, sums.high_sums], axis=-1) / total[..., None]
 
-    mean = _mean(by_level, level)
-    variance = _mean(by_level, (level - mean[..., None]) ** 2)
-    mean_gap, contrast = _mean(by_gap, gap), _mean(by_gap, gap**2)
+    mean = _means(by_level, of_level)[1]
+    variance = _variance(by_level, of_level[:, 1], mean)
+    mean_gap, contrast, inverse_variance, *inverses = _means(by_gap, of_gap)
     covariance = variance - contrast / 2
     centred_sum = level_sum - 2 * mean[..., None]
     tendencies = by_sum * centred_sum * centred_sum
@@ -48,7 +64,7 @@ def cooccurrence_features(sums: Marginals) -> dict[str, Array]:
         "cm_joint_var": variance,
         "cm_joint_entr": joint_entropy,
         "cm_diff_avg": mean_gap,
-        "cm_diff_var": _mean(by_gap, (gap - mean_gap[..., None]) ** 2),
+        "cm_diff_var": _variance(by_gap, of_gap[:, 0], mean_gap),
         "cm_diff_entr": entropy(by_gap),
         "cm_sum_avg": 2 * mean,
         "cm_sum_var": tendency,
@@ -56,16 +72,16 @@ def cooccurrence_features(sums: Marginals) -> dict[str, Array]:
         "cm_energy": sums.squares.sum(-1) / total**2,
         "cm_contrast": contrast,
         "cm_dissimilarity": mean_gap,
-        "cm_inv_diff": _mean(by_gap, 1 / (1 + gap)),
-        "cm_inv_diff_norm": _mean(by_gap, 1 / (1 + gap / levels)),
-        "cm_inv_diff_mom": _mean(by_gap, 1 / (1 + gap**2)),
-        "cm_inv_diff_mom_norm": _mean(by_gap, 1 / (1 + (gap / levels) ** 2)),
-        "cm_inv_var": _mean(by_gap[..., 1:], 1 / gap[1:] ** 2),
+        "cm_inv_diff": inverses[0],
+        "cm_inv_diff_norm": inverses[1],
+        "cm_inv_diff_mom": inverses[2],
+        "cm_inv_diff_mom_norm": inverses[3],
+        "cm_inv_var": inverse_variance,
         "cm_corr": ratio(covariance, variance, 1),
         "cm_auto_corr": covariance + mean**2,
         "cm_clust_tend": tendency,
         "cm_clust_shade": shades.sum(-1),
-        "cm_clust_prom": _mean(shades, centred_sum),
+        "cm_clust_prom": (shades * centred_sum).sum(-1),
         "cm_info_corr1": ratio(0 - information, level_entropy, 0),
         "cm_info_corr2": xp.sqrt(1 - xp.exp(-2 * information)),
     }
@@ -73,32 +89,33 @@ def cooccurrence_features(sums: Marginals) -> dict[str, Array]:
 
 def run_length_features(sums: Marginals) -> dict[str, Array]:
     xp = backend_of(sums.runs).xp
-    level = xp.arange(1, sums.runs.shape[-1] + 1, dtype=np.float64)
-    high, low = level**2, 1 / level**2
+    of_level = xp.asarray(_weights(sums.runs.shape[-1])[0])
 
     total = sums.runs.sum(-1)
     total = xp.where(total > 0, total, np.nan)
-    by_level, short, long = (s / total[..., None] for s in (sums.runs, sums.short, sums.long))
+    by_level = sums.runs / total[..., None]
+    _, mean_level, high, low = _means(by_level, of_level)
+    short, _, short_high, short_low = _means(sums.short, of_level) / total
+    long, _, long_high, long_low = _means(sums.long, of_level) / total
     mean_length = sums.pixels.sum(-1) / total
-    long_emphasis = long.sum(-1)
-    level_uniformity = _mean(by_level, by_level)
+    level_uniformity = (by_level * by_level).sum(-1)
     length_uniformity = sums.length_squares.sum(-1) / total
 
     return {
-        "rlm_sre": short.sum(-1),
-        "rlm_lre": long_emphasis,
-        "rlm_lgre": _mean(by_level, low),
-        "rlm_hgre": _mean(by_level, high),
-        "rlm_srlge": _mean(short, low),
-        "rlm_srhge": _mean(short, high),
-        "rlm_lrlge": _mean(long, low),
-        "rlm_lrhge": _mean(long, high),
+        "rlm_sre": short,
+        "rlm_lre": long,
+        "rlm_lgre": low,
+        "rlm_hgre": high,
+        "rlm_srlge": short_low,
+        "rlm_srhge": short_high,
+        "rlm_lrlge": long_low,
+        "rlm_lrhge": long_high,
         "rlm_glnu": level_uniformity * total,
         "rlm_glnu_norm": level_uniformity,
         "rlm_rlnu": length_uniformity,
         "rlm_rlnu_norm": length_uniformity / total,
         "rlm_r_perc": 1 / mean_length,
-        "rlm_gl_var": _mean(by_level, (level - _mean(by_level, level)[..., None]) ** 2),
-        "rlm_rl_var": xp.maximum(long_emphasis - mean_length**2, 0),
+        "rlm_gl_var": _variance(by_level, of_level[:, 1], mean_level),
+        "rlm_rl_var": xp.maximum(long - mean_length**2, 0),
         "rlm_rl_entr": xp.maximum(xp.log2(total) - sums.run_logs.sum(-1) / total, 0),
     }

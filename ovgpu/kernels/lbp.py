@@ -37,39 +37,30 @@ def count_patterns(pixels: Array, mask: Array) -> Array:
 @compiled
 def _count(pixels: NDArray[Any], mask: NDArray[Any], counts: NDArray[Any]) -> None:
     planes, rows, columns = pixels.shape
-    width = max(columns - 2, 0)
-    codes = np.zeros(width + 3, np.uint8)
-    counted = np.zeros(width + 3, np.uint8)
-    # Four histograms in turn, so that a run of one code does not wait for its own increments.
-    partial = np.empty((4, 256), np.uint32)
+    codes = np.empty(max(columns - 2, 0), np.uint8)
+    counted = np.empty(len(codes), np.uint8)
     for plane in range(planes):
-        partial[:] = 0
+        histogram = counts[plane]
         for row in range(1, rows - 1):
             a, b, c = mask[plane, row - 1], mask[plane, row], mask[plane, row + 1]
-            anywhere = np.uint8(0)
-            for x in range(width):
+            anywhere, everywhere = np.uint8(0), np.uint8(1)
+            for x in range(len(codes)):
                 left, middle = a[x] & b[x] & c[x], a[x + 1] & b[x + 1] & c[x + 1]
-                counted[x] = left & middle & a[x + 2] & b[x + 2] & c[x + 2]
-                anywhere = np.uint8(anywhere | counted[x])
+                counted[x] = whole = np.uint8(left & middle & a[x + 2] & b[x + 2] & c[x + 2])
+                anywhere, everywhere = np.uint8(anywhere | whole), np.uint8(everywhere & whole)
             if not anywhere:
                 continue
             up, level, down = pixels[plane, row - 1], pixels[plane, row], pixels[plane, row + 1]
-            for x in range(width):
-                centre = level[x + 1]
-                codes[x] = (
-                    (up[x] > centre)
-                    | (up[x + 1] > centre) << 1
-                    | (up[x + 2] > centre) << 2
-                    | (level[x + 2] > centre) << 3
-                    | (down[x + 2] > centre) << 4
-                    | (down[x + 1] > centre) << 5
-                    | (down[x] > centre) << 6
-                    | (level[x] > centre) << 7
-                )
-            for group in range((width + 3) // 4):
-                for turn in range(4):
-                    at = np.uint64(4 * group + turn)
-                    partial[turn, codes[at]] += counted[at]
-        for code in range(256):
-            for turn in range(4):
-                counts[plane, code] += partial[turn, code]
+            for x in range(len(codes)):
+                code, centre = np.uint8(0), level[x + 1]
+                for value in (level[x], down[x], down[x + 1], down[x + 2], level[x + 2]):
+                    code = np.uint8(code + code + (value > centre))
+                for value in (up[x + 2], up[x + 1], up[x]):
+                    code = np.uint8(code + code + (value > centre))
+                codes[x] = code
+            if everywhere:
+                for x in range(len(codes)):
+                    histogram[codes[x]] += 1
+            else:
+                for x in range(len(codes)):
+                    histogram[codes[x]] += counted[x]

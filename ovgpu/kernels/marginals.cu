@@ -39,9 +39,11 @@ extern "C" __global__ void fold_tables(const unsigned int* __restrict__ tables, 
   for (int j = 0; j < levels; ++j) {
     const double count = table.pairs(i, j);
     pairs += count;
-    largest = max(largest, count);
-    squares += count * count;
-    pair_logs += n_log_n(count);
+    if (j >= i) {
+      largest = max(largest, count);
+      squares += (j > i ? 2 : 1) * count * count;
+      pair_logs += (j > i ? 2 : 1) * n_log_n(count);
+    }
     if (i + j < levels) differences += (i ? 2 : 1) * table.pairs(j, i + j);
     if (j <= i) low += table.pairs(j, i - j);
     else high += table.pairs(j, levels + i - j);

@@ -27,6 +27,7 @@ class Marginals(NamedTuple):
 
     pairs: Array
     largest: Array
+    """This and the next two take ``j >= i`` only, and the sums count ``j > i`` twice."""
     squares: Array
     pair_logs: Array
     """Sum of ``c log2 c``."""
@@ -71,6 +72,7 @@ def _fold(tables: NDArray[Any], sums: NDArray[Any]) -> None:
     matrices, rows, levels = len(tables), tables.shape[1], tables.shape[2] - 1
     at_least = np.empty(levels, np.int64)
     by_sum = np.empty(2 * levels, np.int64)
+    line, mirrored = np.empty(levels, np.int64), np.empty(levels)
     for m in range(matrices):
         table = tables[m]
         pairs, largest, squares, pair_logs = sums[0, m], sums[1, m], sums[2, m], sums[3, m]
@@ -100,19 +102,26 @@ def _fold(tables: NDArray[Any], sums: NDArray[Any]) -> None:
 
         by_sum[:] = 0
         for i in range(levels):
-            for j in range(i + 1):
-                count = np.int64(table[i, j]) + np.int64(table[j, i])
-                if i == j:
-                    count = 2 * np.int64(pixels[i] - runs[i])
-                if count:
-                    logarithm = _n_log_n(count)
-                    for side in range(1 if i == j else 2):
-                        k = np.uint64(j if side else i)
-                        pairs[k] += count
-                        largest[k] = max(largest[k], count)
-                        squares[k] += float(count) ** 2
-                        pair_logs[k] += logarithm
-                        differences[i - j] += count
-                        by_sum[i + j] += count
+            for j in range(i):
+                line[j] = np.int64(table[i, j]) + np.int64(table[j, i])
+            diagonal = 2 * np.int64(pixels[i] - runs[i])
+            total, crossing = diagonal, by_sum[i:]
+            for j in range(i):
+                total += line[j]
+                crossing[j] += 2 * line[j]
+            if total:
+                for j in range(i):
+                    pair_logs[j] += 2 * _n_log_n(line[j])
+                    mirrored[j] = line[j]
+                for j in range(i):
+                    pairs[j] += mirrored[j]
+                    largest[j] = max(largest[j], mirrored[j])
+                    squares[j] += 2 * mirrored[j] * mirrored[j]
+                for j in range(i):
+                    differences[j + 1] += 2 * mirrored[np.uint64(i - 1 - j)]
+            pairs[i], largest[i], squares[i] = total, diagonal, float(diagonal) ** 2
+            pair_logs[i] = _n_log_n(diagonal)
+            differences[0] += diagonal
+            crossing[i] += diagonal
         for i in range(levels):
             sums[5, m, i], sums[6, m, i] = by_sum[i], by_sum[levels + i]

@@ -50,12 +50,16 @@ def describe(findings: Sequence[Finding], settings: FeatureSettings) -> None:
     slabs: list[list[Features]] = [[] for _ in findings]
     waiting: dict[int, Any] = {}
     for index, finding in enumerate(findings):
+        extremes = []
         for region in _regions(finding, finding.planes):
+            echoes = region.echoes
+            extremes += [(region.pixels * echoes).max(), (~region.pixels * echoes).max()]
             prepared = prepare_planes(region, _plane_spacing(finding.scan), settings)
             if len(region.pixels) == len(finding.planes):
                 waiting[index] = prepared
             else:
                 slabs[index] += plane_features([prepared], settings)
+        _note_oddities(finding, to_host(finding.slabs.backend.xp.stack(extremes)))
     for index, features in zip(waiting, plane_features([*waiting.values()], settings), strict=True):
         slabs[index].append(features)
 
@@ -79,6 +83,18 @@ def choose_planes(areas: NDArray[np.int64], settings: FeatureSettings) -> NDArra
     return planes
 
 
+def _note_oddities(finding: Finding, extremes: NDArray[np.uint8]) -> None:
+    """``extremes`` alternates each slab's brightest value with its darkest, inverted."""
+    largest = int(finding.weights.max())
+    if largest < LEAST_PIXELS:
+        plural = "s" * (largest > 1)
+        finding.notes.append(f"the region has only {largest} usable pixel{plural} in a plane")
+    elif np.diff(finding.box[1:]).min() == 1:
+        finding.notes.append("the region is one line of pixels")
+    elif extremes[::2].max() == ~extremes[1::2].max():
+        finding.notes.append("the region is flat: all its pixels have one value")
+
+
 def _record(
     finding: Finding, parts: list[Features], whole: Features, settings: FeatureSettings
 ) -> None:
@@ -93,12 +109,6 @@ def _record(
         finding.names += ("shape_diameter_mm",)
         finding.values = np.column_stack([finding.values, 2 * np.sqrt(area_mm2 / np.pi)])
 
-    largest = int(finding.weights.max())
-    if largest < LEAST_PIXELS:
-        plural = "s" * (largest > 1)
-        finding.notes.append(f"the region has only {largest} usable pixel{plural} in a plane")
-    if "stat_var" in finding.names and not finding.values[:, finding.names.index("stat_var")].any():
-        finding.notes.append("the region is flat: all its pixels have one value")
     if undefined := int(np.isnan(finding.values).any(axis=0).sum()):
         finding.notes.append(
             f"{undefined} features are undefined in a plane or all, where the region is too thin "

@@ -37,7 +37,7 @@ class Subject:
             raise OvgpuError(f"the mask's shape {self.mask.shape} is not the scan's {shape}")
         if self.seed and not all(0 <= at < n for at, n in zip(self.seed, shape, strict=True)):
             raise OvgpuError(
-                f"the seed {self.seed} lies outside the scan's {shape} (plane, row, column): mend it"
+                f"the seed {self.seed} is outside the scan's {shape} (plane, row, column): mend it"
             )
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ovgpu.backend import Array, to_host
 from ovgpu.io import spool
-from ovgpu.pipeline.finding import Finding, Source, Subject
+from ovgpu.pipeline.finding import LEAST_PIXELS, Finding, Source, Subject
 from ovgpu.pipeline.slabs import Planes, Slabs
 from ovgpu.preprocess.view import View
 from ovgpu.segment.base import Segmenter
@@ -101,6 +101,8 @@ def _region(
 
     mask = slabs.gather(masks())
     areas, usable_areas = to_host(xp.concatenate(counts, axis=1)).astype(np.int64)
+    if source == "automatic" and areas.max() < LEAST_PIXELS:  # a speck is no lesion
+        mask[...], areas[:], usable_areas[:] = False, 0, 0
     profiles = areas > 0, *(to_host(xp.stack(parts).any(axis=0)) for parts in (rows, columns))
     box = np.array([(p.argmax(), len(p) - p[::-1].argmax()) for p in profiles])
     return Finding(slabs, source, mask, areas, usable_areas, box)

@@ -44,6 +44,7 @@ def check_against_brute_force(xp, pixels, mask, levels, per_plane):
 
     grey = np.where(True if mask is None else mask, table[pixels].astype(int), -1)
     i, j = np.indices((levels, levels)).reshape(2, -1)
+    upper = (np.sign(j - i) + 1).reshape(levels, levels)
     parts = [np.s_[p : p + 1] for p in range(len(grey))] if per_plane else [np.s_[:]]
     for n, part in enumerate(parts):
         values = pixels[part][grey[part] >= 0]
@@ -54,7 +55,8 @@ def check_against_brute_force(xp, pixels, mask, levels, per_plane):
             got = Marginals(*sums[:, n, d])
             by_sum = np.bincount(i + j, pairs.ravel(), 2 * levels)
             expected = Marginals(
-                *(pairs.sum(1), pairs.max(1), (pairs**2).sum(1), n_log_n(pairs).sum(1)),
+                *(pairs.sum(1), np.triu(pairs).max(1)),
+                *((upper * pairs**2).sum(1), (upper * n_log_n(pairs)).sum(1)),
                 *(np.bincount(abs(i - j), pairs.ravel()), by_sum[:levels], by_sum[levels:]),
                 *(runs.sum(1), runs @ length, runs @ (1 / length**2), runs @ length**2),
                 *(n_log_n(runs).sum(1), got.length_squares),

@@ -1,0 +1,1 @@
+"""Time every stage on each device."""
