@@ -21,9 +21,9 @@ class Threshold(Settings):
         170, ge=1, le=254, description="Follicles lie above this in the equalised, inverted image."
     )
     darkness: float = Field(
-        0.5, gt=0, le=1, description="And below this share of the region's upper-quartile grey."
+        0.45, gt=0, le=1, description="And below this share of the region's upper-quartile grey."
     )
-    radius: int = Field(2, ge=0, le=10, description="Of the erosion and dilation, in pixels.")
+    radius: int = Field(3, ge=0, le=10, description="Of the erosion and dilation, in pixels.")
 
 
 class FollicleSettings(Settings):

@@ -30,10 +30,13 @@ def threshold_follicles(pixels: Array, region: Array, settings: Threshold) -> Ar
     # in an ovary that has none.
     bright = (equalised < 191).sum(axis=1)[:, None, None]
     dark = region & (inverted > settings.level) & (smooth < settings.darkness * bright)
-    dark = dilate(erode(dark, settings.radius), settings.radius)
+    # Numbering between erosion and dilation keeps apart the follicles that erosion has parted.
+    cores, _ = label_planes(erode(dark, settings.radius))
+    labels = dilate(cores, settings.radius)
 
     # Canny takes one image, so the planes go one below another.
-    sheet = xp.pad(dark, ((0, 0), (_GAP, _GAP), (0, 0))).astype(np.float32)
+    sheet = xp.pad(labels > 0, ((0, 0), (_GAP, _GAP), (0, 0))).astype(np.float32)
     edges = backend.skimage("feature").canny(sheet.reshape(-1, columns), mode="nearest")
     edges = edges.reshape(sheet.shape)[:, _GAP : _GAP + rows]
-    return label_planes((dark | edges) & region)[0]
+    # Each follicle reaches out to its Canny edge.
+    return xp.where(edges & region & (labels == 0), dilate(labels), labels)

@@ -82,8 +82,11 @@ def ovary_phantom(
     scene.paint(ovary, stroma, 0.012, wall=(1.0, 0.33), edge_mm=1.2)
     _paint_decoys(scene, ovary)
     labels = np.zeros(shape, np.uint8)
+    pco = polycystic & (diameters <= 9)
     for number, blob in enumerate(blobs, 1):
-        scene.paint(blob, rng.uniform(0, 0.05), FLUID_LOSS)
+        # An invented sign, so that a texture classifier has something to learn.
+        echo = rng.uniform(0, 0.03) if pco[number - 1] else rng.uniform(0.015, 0.07)
+        scene.paint(blob, echo, FLUID_LOSS)
         box, depth = blob.depth(scene.grid)
         labels[box][depth > 0] = number
     scan = scene.scan(
@@ -101,7 +104,7 @@ def ovary_phantom(
         diameters,
         -2 * np.sort(-radii, axis=1),
         centres,
-        polycystic & (diameters <= 9),
+        pco,
         None if scene.flat else ovary.volume_ml(),
     )
 

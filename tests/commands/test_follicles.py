@@ -114,3 +114,15 @@ def test_a_numbered_follicle_mask_fails_its_own_case(sections, tmp_path):
 def test_training_without_annotated_follicles_says_what_to_add(phantoms, tmp_path, capsys):
     assert cli("train", phantoms, "--workflow", "pcos", "--out", tmp_path / "m") == 2
     assert "follicle_mask" in capsys.readouterr().err
+
+
+def test_evaluation_compares_both_sets_under_each_classifier_by_patient(sections, tmp_path):
+    assert cli("evaluate", sections, "--workflow", "pcos", "--folds", 2, "--out", tmp_path) == 0
+
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    families = ("lvq", "knn", "svm-rbf", "svm-cubic")
+    names = {f"{family}-{features}" for family in families for features in "AB"}
+    assert {entry["name"] for entry in metrics["classifiers"]} == names
+    truths = read_rows(sections.with_name("true_follicles.csv"))
+    assert sum(metrics["flow"]["labelled"].values()) == len(truths)
+    assert metrics["flow"]["patients"] == 16
