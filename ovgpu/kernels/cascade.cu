@@ -26,16 +26,17 @@ extern "C" __global__ void apply_windows(unsigned char* bank, const int* windows
 
 // One thread a pixel. The trees are oblivious, so a warp never diverges within them.
 extern "C" __global__ void run_trees(const unsigned char* bank, const int* splits,
-                                     const int* leaves, const unsigned char* sigmoid,
-                                     unsigned char* out, int trees, int gate, int planes, int maps,
-                                     int side, int reach) {
+                                     const int* leaves, const int* start,
+                                     const unsigned char* sigmoid, unsigned char* out, int trees,
+                                     int gate, int belief, int planes, int maps, int side,
+                                     int reach) {
     const long long at = (long long)blockIdx.x * blockDim.x + threadIdx.x;
     if (at >= (long long)planes * side * side) return;
     const int wide = side + reach;
     const unsigned char* pixel = bank + at / side / side * maps * wide * wide +
                                  (reach + at / side % side) * wide + reach + at % side;
     if (!pixel[gate * wide * wide]) return;
-    int score = 0;
+    int score = start[pixel[belief * wide * wide]];
     for (int t = 0; t < trees; ++t) {
         int code = 0;
         for (int k = 0; k < DEPTH; ++k, splits += 3) {

@@ -32,6 +32,8 @@ class Trees(NamedTuple):
     """int32 (tree, `DEPTH`, 3): the steps to two values, and a threshold on `difference`."""
     leaves: Array
     """int32 (tree, 2 ** `DEPTH`); the first answer is the index's highest bit."""
+    start: Array
+    """int32 (256,): the score that the leaves add to, by the value of an earlier belief."""
 
 
 def steps(places: Array, side: int) -> Array:
@@ -50,19 +52,22 @@ def apply_windows(bank: Array, windows: Array) -> None:
         _apply(bank.reshape(planes, maps * wide * wide), frozen(windows), wide)
 
 
-def run_trees(bank: Array, trees: Trees, gate: int) -> Array:
-    """uint8 probabilities ``(plane, side, side)``; 0, unasked, where the map ``gate`` is 0."""
+def run_trees(bank: Array, trees: Trees, gate: int, belief: int) -> Array:
+    """uint8 probabilities ``(plane, side, side)``; 0, unasked, where the map ``gate`` is 0.
+
+    ``belief`` is the map that `Trees.start` reads.
+    """
     backend = backend_of(bank)
     planes, maps, wide, _ = bank.shape
     side = wide - REACH
     out = backend.xp.zeros((planes, side, side), np.uint8)
     if backend.is_gpu:
-        numbers = map(np.int32, (len(trees.leaves), gate, planes, maps, side, REACH))
+        numbers = map(np.int32, (len(trees.leaves), gate, belief, planes, maps, side, REACH))
         grid, sigmoid = (blocks(out.size, _THREADS),), backend.xp.asarray(_SIGMOID)
         launch(_SOURCE, "run_trees", grid, (_THREADS,), bank, *trees, sigmoid, out, *numbers)
     else:
         flat = bank.reshape(planes, maps * wide * wide)
-        _run(flat, frozen(trees.splits), frozen(trees.leaves), gate, _SIGMOID, out)
+        _run(flat, Trees(*map(frozen, trees)), gate, belief, out)
     return out
 
 
@@ -123,7 +128,8 @@ def _ask(maps: Array, origin: int, splits: Array, codes: Array, length: int) -> 
 
 
 @compiled
-def _run(bank: Array, splits: Array, leaves: Array, gate: int, sigmoid: Array, out: Array) -> None:
+def _run(bank: Array, trees: Trees, gate: int, belief: int, out: Array) -> None:
+    splits, leaves, start = trees
     side = out.shape[1]
     wide = side + REACH
     origin = REACH * wide + REACH
@@ -135,7 +141,8 @@ def _run(bank: Array, splits: Array, leaves: Array, gate: int, sigmoid: Array, o
         count = 0
         for r in range(side):
             for c in range(side):
-                asked[count], scores[count] = r * wide + c, 0
+                asked[count] = r * wide + c
+                scores[count] = start[maps[np.uint64(origin + belief * wide * wide + r * wide + c)]]
                 count += maps[np.uint64(origin + gate * wide * wide + r * wide + c)] > 0
         if not count:
             continue
@@ -146,10 +153,10 @@ def _run(bank: Array, splits: Array, leaves: Array, gate: int, sigmoid: Array, o
         for n in range(count):
             asked[n] -= first
         for t in range(0, len(leaves), 4):
-            trees = min(4, len(leaves) - t)
-            for k in range(trees):
+            group = min(4, len(leaves) - t)
+            for k in range(group):
                 _ask(maps, origin + first, splits[t + k], codes[k], length)
-            if trees == 4:
+            if group == 4:
                 for n in range(count):
                     total = 0
                     for k in range(4):
@@ -157,9 +164,9 @@ def _run(bank: Array, splits: Array, leaves: Array, gate: int, sigmoid: Array, o
                     scores[n] += total
             else:
                 for n in range(count):
-                    for k in range(trees):
+                    for k in range(group):
                         scores[n] += leaves[t + k, codes[k, asked[n]]]
         for n in range(count):
             at = np.uint32(first + asked[n])
-            level = sigmoid[min(max((scores[n] >> 4) + 512, 0), 1023)]
+            level = _SIGMOID[min(max((scores[n] >> 4) + 512, 0), 1023)]
             out[p, at // np.uint32(wide), at % np.uint32(wide)] = level

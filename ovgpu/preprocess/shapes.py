@@ -1,6 +1,6 @@
 """Morphology on stacks of small planes, with no wait for the device inside a loop."""
 
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -9,20 +9,20 @@ from ovgpu.backend import Array, backend_of
 
 def dilate(stack: Array, radius: int = 1) -> Array:
     """The maximum over a square in each plane."""
-    return _sweep(stack, radius, backend_of(stack).xp.maximum)
+    return _sweep(stack, radius, "dilation")
 
 
 def erode(stack: Array, radius: int = 1) -> Array:
     """The minimum over a square in each plane. The plane's edge erodes nothing."""
-    return _sweep(stack, radius, backend_of(stack).xp.minimum)
+    return _sweep(stack, radius, "erosion")
 
 
-def _sweep(stack: Array, radius: int, combine: Any) -> Array:
+def _sweep(stack: Array, radius: int, operation: Literal["dilation", "erosion"]) -> Array:
     backend = backend_of(stack)
     if backend.is_gpu:
-        morphology = backend.skimage("morphology")
-        operation = morphology.dilation if combine is backend.xp.maximum else morphology.erosion
-        return operation(stack, backend.xp.ones((1, 2 * radius + 1, 2 * radius + 1), np.bool_))
+        footprint = backend.xp.ones((1, 2 * radius + 1, 2 * radius + 1), np.bool_)
+        return getattr(backend.skimage("morphology"), operation)(stack, footprint)
+    combine = np.maximum if operation == "dilation" else np.minimum
     # On planes this small, shifted slices are ten times as fast as scikit-image.
     for axis in (1, 2):
         source, stack = stack.swapaxes(axis, 0), stack.copy()

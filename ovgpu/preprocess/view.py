@@ -13,6 +13,10 @@ _BLACK = 1
 _LIT, _SPECKLED = 200, 128
 """255ths of a cell of tissue that are lit, and of those that are speckled. Letters leave more
 black between their strokes, and banners more of one colour."""
+_JUMP = 96
+_LEAST_BODY = 24
+"""Tissue apart from the rest counts if it is at most this many times smaller."""
+_MOST_MARKED = 0.12
 
 
 class View(NamedTuple):
@@ -35,34 +39,56 @@ def field_of_view(pixels: Array, valid: Array | None = None) -> View:
     lit = pixels > _BLACK
     echo = _speckled(pixels) & lit
     cells = summarise_cells(echo.view(xp.uint8) * xp.uint8(255), lit, shape)
-    solid = cells.share >= _LIT
-    core = erode(solid & (cells.mean >= _SPECKLED))
-    # A drawn or heavily smoothed picture has no speckle. It counts if it is too large for a banner.
-    smooth = 4 * core.sum(axis=(1, 2)) < erode(solid).sum(axis=(1, 2)) - shape[0] * shape[1] // 5
-    smooth = smooth[:, None, None]
-    core = xp.where(smooth, erode(solid), core)
+    solid = erode(cells.share >= _LIT)
+    core = solid & erode(cells.mean >= _SPECKLED)
+    # A drawn or heavily smoothed picture has no speckle. Beside speckle, a smooth area counts only
+    # if it is too large for a banner.
+    speckled = _count(core)
+    smooth = 4 * speckled + (speckled > 0) * (shape[0] * shape[1] // 5) < _count(solid)
     echo |= lit & smooth
-    fan = wrap_echoes(echo, dilate(_main_bodies(core), 2))
+    fan = wrap_echoes(echo, dilate(_main_bodies(xp.where(smooth, solid, core)), 2))
     clean = fan.copy()
+    erase_marks(pixels, clean)
+    # Marks are sparse. Where strokes are everywhere, they are sharp, bright speckle.
+    clean |= fan & (_count(clean) < (1 - _MOST_MARKED) * _count(fan))
     if valid is not None:
         clean &= valid
         fan &= valid | lit  # colour covers echoes; beyond a sweep there are none
-    erase_marks(pixels, clean)
     return View(fan, clean)
 
 
+def _count(stack: Array) -> Array:
+    return stack.view("uint8").sum(axis=(1, 2), keepdims=True, dtype="uint32")
+
+
 def _speckled(pixels: Array) -> Array:
-    """False in level runs of one grey value, which is how frames and grey bars are drawn."""
-    differs = pixels[:, :, 2:] != pixels[:, :, :-2]
-    speckled = backend_of(pixels).xp.zeros(pixels.shape, bool)
-    speckled[:, :, 2:] = differs
-    speckled[:, :, :-2] |= differs
+    """True where the grey value drifts along a row. In what is drawn, it stays or it jumps."""
+    xp = backend_of(pixels).xp
+    left, right = pixels[:, :, :-2], pixels[:, :, 2:]
+    step = xp.maximum(left, right)
+    step -= xp.minimum(left, right)
+    step -= xp.uint8(1)  # no change wraps round to the largest
+    drifts = step < _JUMP
+    speckled = xp.zeros(pixels.shape, bool)
+    speckled[:, :, 2:] = drifts
+    speckled[:, :, :-2] |= drifts
     return speckled
 
 
 def _main_bodies(core: Array) -> Array:
-    """Each plane's largest object, and others of like size: a cyst may cut the tissue in two."""
+    """Each plane's largest object, and others of like size: a cyst may cut the tissue in two.
+
+    A strip along the top or bottom that reaches towards a corner is a banner.
+    """
     xp = backend_of(core).xp
+    _, rows, columns = core.shape
     labels, count = label_planes(core)
-    sizes = xp.bincount(labels.ravel(), minlength=count + 1).astype(xp.int32)[labels] * core
-    return core & (12 * sizes >= sizes.max(axis=(1, 2), keepdims=True))
+
+    def cells(part: Array) -> Array:
+        return xp.bincount(part.ravel(), minlength=count + 1)
+
+    sizes = cells(labels)
+    inland = cells(labels[:, rows // 6 : rows - rows // 6]) > 0
+    central = cells(labels[:, :, columns // 5 : columns - columns // 5]) == sizes
+    sizes = (sizes * (inland | central)).astype(xp.int32).take(labels) * core
+    return _LEAST_BODY * sizes > sizes.max(axis=(1, 2), keepdims=True)

@@ -39,7 +39,7 @@ def _around(name: str, operation: int) -> Window:
 
 
 # The first word of a name is its family: maps of one family are compared with each other.
-_IMAGE = ("tone", "grey", "grain", "fan", "depth", "aside", "level")
+_IMAGE = ("tone", "grey", "grain", "fan", "depth", "aside", "level", "bend down", "bend across")
 _IMAGE_WINDOWS = {
     "tone 3": _box("tone", 1),
     "tone 7": _box("tone 3", 2),
@@ -56,8 +56,18 @@ _IMAGE_WINDOWS = {
     "grain 3": _box("grain", 1),
     "grain 7": _box("grain 3", 2),
     "grain low": _box("grain 3", 1, MINIMUM),
+    "bend down 3": _box("bend down", 1),
+    "bend across 3": _box("bend across", 1),
     "fan 3": _box("fan", 2),
     "fan 7": _box("fan 3", 4),
+}
+_EDGE_WINDOWS = {
+    "edge 3": _box("edge", 1),
+    "edge 7": _box("edge 3", 2),
+    **_rays("edge ray", "edge", MAXIMUM, 1),
+    "edge ring": _around("edge ray", MEAN),
+    "edge gap": _around("edge ray", MINIMUM),
+    **_rays("edge far", "edge 3", MAXIMUM, 2, 4),
 }
 _CONTEXT = ("belief", "share", "radius", "tone lesion", "unlike", "size", "peak")
 _CONTEXT_WINDOWS = {
@@ -71,9 +81,9 @@ _CONTEXT_WINDOWS = {
     "unlike 3": _box("unlike", 1),
     "gate": (MINIMUM, [("belief 3", 0, 0)] * 8 + [("fan", 0, 0)]),
 }
-NAMES = (*_IMAGE, *_IMAGE_WINDOWS, *_CONTEXT, *_CONTEXT_WINDOWS, "zero")
-IMAGE_MAPS = len(_IMAGE) + len(_IMAGE_WINDOWS)
-"""The first maps, which do not depend on an earlier stage."""
+_WINDOWS = {"image": _IMAGE_WINDOWS, "edge": _EDGE_WINDOWS, "belief": _CONTEXT_WINDOWS}
+NAMES = (*_IMAGE, *_IMAGE_WINDOWS, "edge", *_EDGE_WINDOWS, *_CONTEXT, *_CONTEXT_WINDOWS, "zero")
+BELIEF = NAMES.index("belief")
 _REJECTED = 3
 """Beliefs up to this, in 255ths, count as none, and later stages skip where all around are so."""
 
@@ -121,7 +131,9 @@ class Bank:
         self.maps = xp.zeros((len(grids), len(NAMES), side + REACH, side + REACH), xp.uint8)
         self.gate = NAMES.index("fan")
         """The map that is 0 where the next stage need not look."""
-        grids = grids if side == FINE else halve(grids)
+        bends = _bends(grids[:, GREY])
+        if side == COARSE:
+            grids, bends = halve(grids), halve(bends)
         grey, spread, fan = grids[:, GREY], grids[:, SPREAD], grids[:, FAN]
         inside = fan > 0
         area = xp.maximum(_total(inside), 1)
@@ -131,7 +143,9 @@ class Bank:
         self._tone = (255 * value / (value + level)).astype(xp.uint8)
         self._put("tone", self._tone)
         self._put("grey", grey)
-        self._put("grain", xp.minimum(spread * (96 / (value + level)), 255))
+        contrast = 96 / (value + level)
+        for name, rough in (("grain", spread), ("bend down", bends[0]), ("bend across", bends[1])):
+            self._put(name, xp.minimum(rough * contrast, 255))
         self._put("fan", fan)
         self._put("level", xp.minimum(level, 255))
         for name, axis, seen in (
@@ -141,7 +155,7 @@ class Bank:
             passed = seen.cumsum(axis=1)
             part = xp.expand_dims((passed - seen / 2) / xp.maximum(passed[:, -1:], 1), 3 - axis)
             self._put(name, 255 * (part if axis == 1 else abs(2 * part - 1)))
-        apply_windows(self.maps, xp.asarray(_windows(side, context=False)))
+        apply_windows(self.maps, xp.asarray(_windows(side, "image")))
 
     def __getitem__(self, name: str) -> Array:
         return self.maps[:, NAMES.index(name), REACH:, REACH:]
@@ -149,8 +163,13 @@ class Bank:
     def _put(self, name: str, values: Array) -> None:
         self[name][...] = values.astype("uint8", copy=False)
 
-    def read(self, belief: Array) -> None:
-        """Describe an earlier stage's uint8 probabilities, and each pixel's place in them."""
+    def read_edges(self, edges: Array) -> None:
+        """Describe an earlier stage's uint8 probabilities that a pixel lies on the outline."""
+        self._put("edge", edges)
+        apply_windows(self.maps, self._xp.asarray(_windows(self.side, "edge")))
+
+    def read_belief(self, belief: Array) -> None:
+        """Describe an earlier stage's probabilities of a lesion, and each pixel's place in them."""
         xp = self._xp
         belief = belief * (belief > _REJECTED)
         peak = belief.max(axis=(1, 2), keepdims=True)
@@ -174,8 +193,20 @@ class Bank:
         self._put("unlike", xp.maximum(self._tone, tone) - xp.minimum(self._tone, tone))
         self._put("size", xp.sqrt(mass * (255 / self.side**2)))
         self._put("peak", peak)
-        apply_windows(self.maps, xp.asarray(_windows(self.side, context=True)))
+        apply_windows(self.maps, xp.asarray(_windows(self.side, "belief")))
         self.gate = NAMES.index("gate")
+
+
+def _bends(grey: Array) -> Array:
+    """Four times the second differences down and across: layered tissue has only the first."""
+    xp = backend_of(grey).xp
+    wide = 4 * grey.astype(xp.int16)
+    bends = xp.zeros((2, *grey.shape), xp.uint8)
+    down = 2 * wide[:, 1:-1] - wide[:, 2:] - wide[:, :-2]
+    across = 2 * wide[:, :, 1:-1] - wide[:, :, 2:] - wide[:, :, :-2]
+    bends[0, :, 1:-1] = xp.minimum(abs(down), 255).astype(xp.uint8)
+    bends[1, :, :, 1:-1] = xp.minimum(abs(across), 255).astype(xp.uint8)
+    return bends
 
 
 def _total(stack: Array) -> Array:
@@ -183,9 +214,9 @@ def _total(stack: Array) -> Array:
 
 
 @cache
-def _windows(side: int, *, context: bool) -> NDArray[np.int32]:
+def _windows(side: int, source: str) -> NDArray[np.int32]:
     rows = []
-    for name, (operation, taps) in (_CONTEXT_WINDOWS if context else _IMAGE_WINDOWS).items():
-        places = np.array([(NAMES.index(source), row, column) for source, row, column in taps])
+    for name, (operation, taps) in _WINDOWS[source].items():
+        places = np.array([(NAMES.index(tap), row, column) for tap, row, column in taps])
         rows.append([NAMES.index(name), operation, *steps(places, side)])
     return np.array(rows, np.int32)

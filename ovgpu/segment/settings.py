@@ -1,8 +1,9 @@
 """The workflow's ``[segmenter]`` table."""
 
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_serializer, field_validator
 
 from ovgpu.settings import Settings
 
@@ -43,20 +44,92 @@ class ViolaJonesSettings(_WaveletSettings):
     )
 
 
+class StageSettings(Settings):
+    """One stage of the tree cascade."""
+
+    finds: Literal["lesion", "edge"] = Field(
+        description="What the stage gives the probability of: lying in the lesion, or on its edge."
+    )
+    grid: Literal[32, 64] = Field(description="Rows and columns of the stage's grid.")
+    trees: int = Field(ge=1, le=2000, description="Trees in the stage, each six questions deep.")
+
+
+_STAGES: tuple[tuple[Literal["lesion", "edge"], Literal[32, 64], int], ...] = (
+    ("edge", 32, 160),
+    ("lesion", 32, 160),
+    ("edge", 32, 160),
+    ("lesion", 32, 200),
+    ("lesion", 32, 160),
+    ("lesion", 64, 80),
+)
+
+
 class CascadeSettings(Settings):
-    """Stages of boosted shallow trees, each reading the probability map of the one before."""
+    """Stages of boosted shallow trees, each reading the probability maps of those before."""
 
     trainable: ClassVar[bool] = True
     kind: Literal["cascade"] = Field("cascade", description="Names this segmenter.")
-    coarse_stages: int = Field(4, ge=1, le=12, description="Stages on the 32 x 32 grid.")
-    fine_stages: int = Field(2, ge=1, le=12, description="Stages on the 64 x 64 grid.")
-    coarse_trees: int = Field(120, ge=1, le=2000, description="Trees in a coarse stage.")
-    fine_trees: int = Field(60, ge=1, le=2000, description="Trees in a fine stage.")
+    stages: tuple[StageSettings, ...] = Field(
+        default_factory=lambda: tuple(
+            StageSettings(finds=finds, grid=grid, trees=trees) for finds, grid, trees in _STAGES
+        ),
+        min_length=1,
+        max_length=20,
+        description="The stages in order: coarse before fine, and last a lesion stage on 64.",
+    )
     presence: float = Field(
-        0.5, gt=0, lt=1, description="Probability that a lesion's core must reach to be outlined."
+        0.4,
+        gt=0,
+        lt=1,
+        description="Probability that a lesion's core must reach to be outlined in an image. "
+        "In a volume or cine it must come four times as near to 1.",
+    )
+
+    @field_validator("stages")
+    @classmethod
+    def _in_order(cls, stages: tuple[StageSettings, ...]) -> tuple[StageSettings, ...]:
+        grids = [stage.grid for stage in stages]
+        if grids != sorted(grids) or (stages[-1].finds, grids[-1]) != ("lesion", 64):
+            raise ValueError(
+                "put stages on 32 before those on 64, and end with a lesion stage on 64"
+            )
+        return stages
+
+
+class NetworkSettings(Settings):
+    presence: float = Field(
+        0.4,
+        gt=0,
+        lt=1,
+        description="Probability that a lesion's core must reach to be outlined in an image. "
+        "In a volume or cine it must come four times as near to 1.",
     )
 
 
+class UnetSettings(NetworkSettings):
+    """A compact U-Net, trained with PyTorch and stored as ONNX."""
+
+    trainable: ClassVar[bool] = True
+    kind: Literal["unet"] = Field("unet", description="Names this segmenter.")
+    steps: int = Field(
+        9000, ge=1, le=10**6, description="Training steps of 32 planes; at most 20 for each case."
+    )
+
+
+class OnnxSettings(NetworkSettings):
+    """A network trained elsewhere, under the contract in docs/unet.md."""
+
+    trainable: ClassVar[bool] = False
+    kind: Literal["onnx"] = Field("onnx", description="Names this segmenter.")
+    path: Path = Field(description="The ONNX file, relative to the workflow file.")
+
+    @field_serializer("path", when_used="json")
+    def _name_only(self, path: Path) -> str:
+        """Models and reports are passed on, and must not show the user's folders."""
+        return path.name
+
+
 SegmenterSettings = Annotated[
-    OtsuSettings | ViolaJonesSettings | CascadeSettings, Field(discriminator="kind")
+    OtsuSettings | ViolaJonesSettings | CascadeSettings | UnetSettings | OnnxSettings,
+    Field(discriminator="kind"),
 ]

@@ -1,22 +1,34 @@
 """Fit a segmenter: workers shrink each case to an example, and one process learns from them."""
 
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Array, Device, get_backend, to_host
+from ovgpu.backend.devices import DeviceRequest
 from ovgpu.errors import OvgpuError
 from ovgpu.kernels.cells import summarise_cells
 from ovgpu.preprocess.view import field_of_view
 from ovgpu.scan import Scan
+from ovgpu.segment.build import untrained_arrays
 from ovgpu.segment.cascade_fit import fit_cascade
 from ovgpu.segment.maps import cascade_grids
+from ovgpu.segment.network.grids import SIDE, network_grids
+from ovgpu.segment.network.segmenter import network_arrays
 from ovgpu.segment.settings import SegmenterSettings
 from ovgpu.segment.viola_jones import fit_viola_jones
 from ovgpu.segment.wavelet import wavelet_grids
 
-_LESION_PLANES, _CLEAR_PLANES = 12, 4
+_LESION_PLANES, _CLEAR_PLANES = 12, 12
+
+
+def check_can_fit(settings: SegmenterSettings) -> None:
+    """Raise at once what would otherwise stop the fit after every scan has been read."""
+    if settings.kind == "unet" and not all(map(find_spec, ("torch", "onnx", "onnxruntime"))):
+        raise OvgpuError("training the U-Net needs PyTorch: pip install 'ovgpu[unet-train]'")
+    untrained_arrays(settings)
 
 
 def make_example(
@@ -32,6 +44,8 @@ def make_example(
     view = field_of_view(pixels, None if scan.valid is None else xp.asarray(scan.valid[planes]))
     if settings.kind == "cascade":
         grids = cascade_grids(pixels, view)
+    elif settings.kind == "unet":
+        grids = network_grids(pixels, view, SIDE)
     else:
         grids = wavelet_grids(pixels, view, settings)
     truth = summarise_cells(pixels, xp.asarray(mask[planes] != 0), grids.shape[2:]).share
@@ -55,11 +69,15 @@ def _choose_planes(outlined: NDArray[np.bool_], scan: Scan) -> NDArray[np.intp]:
 
 
 def fit_segmenter(
-    settings: SegmenterSettings, examples: Sequence[Mapping[str, Array]], *, seed: int = 0
-) -> dict[str, NDArray[np.int16]]:
+    settings: SegmenterSettings,
+    examples: Sequence[Mapping[str, Array]],
+    *,
+    seed: int = 0,
+    device: DeviceRequest = "cpu",
+) -> dict[str, Array]:
     """The arrays for `make_segmenter`, the same for the same examples and seed."""
-    if settings.kind == "otsu":
-        return {}
+    if settings.kind == "otsu" or settings.kind == "onnx":
+        return untrained_arrays(settings)
     cases = [example["planes"] for example in examples]
     if not any((case[:, -1] > 127).any() for case in cases):
         raise OvgpuError(
@@ -68,5 +86,9 @@ def fit_segmenter(
         )
     if settings.kind == "cascade":
         return fit_cascade(settings, cases, seed)
+    if settings.kind == "unet":
+        from ovgpu.segment.network.fit import fit_unet
+
+        return network_arrays(fit_unet(settings, cases, seed, device))
     planes = np.concatenate(cases)
     return fit_viola_jones(settings, planes[:, :-1], planes[:, -1], seed)

@@ -1,0 +1,126 @@
+"""Outline with an ONNX network: the built-in U-Net, or a user's own."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ovgpu.backend import Array, backend_of
+from ovgpu.backend.onnx import Network, runtime
+from ovgpu.errors import OvgpuError
+from ovgpu.io import limits
+from ovgpu.io.files import reading
+from ovgpu.preprocess.shapes import dilate
+from ovgpu.preprocess.view import View
+from ovgpu.scan import Kind, Spacing
+from ovgpu.segment.base import Point, Segmenter
+from ovgpu.segment.join import join_beliefs
+from ovgpu.segment.network.grids import FAN, GREY, network_grids
+from ovgpu.segment.settings import NetworkSettings
+
+_SIDES = range(16, 513)
+_CELLS_AT_ONCE = {"cpu": 2**18, "gpu": 2**24}
+_MOST_BYTES = limits.MODEL_BYTES // 2
+_ROUNDING = 1e-3
+_CONTRACT = "See the contract in docs/unet.md."
+
+
+def network_arrays(content: bytes) -> dict[str, NDArray[np.uint8]]:
+    """An ONNX file as a model holds it."""
+    return {"onnx": np.frombuffer(content, np.uint8)}
+
+
+def read_network(path: Path, settings: NetworkSettings) -> dict[str, NDArray[np.uint8]]:
+    """A user's ONNX file, once it has been seen to keep the contract."""
+    runtime()
+    with reading(path):
+        if not 0 < path.stat().st_size <= _MOST_BYTES:
+            raise OvgpuError(
+                f"give an ONNX file that is not empty, of up to {_MOST_BYTES >> 20} MB"
+            )
+        arrays = network_arrays(path.read_bytes())
+        NetworkSegmenter(settings, arrays)
+    return arrays
+
+
+class NetworkSegmenter(Segmenter):
+    def __init__(self, settings: NetworkSettings, arrays: Mapping[str, Array]) -> None:
+        if "onnx" not in arrays:
+            raise OvgpuError("the segmenter's network is missing: train the model again")
+        self.settings = settings
+        self._network = Network(arrays["onnx"].tobytes())
+        self._channels, self._side = _check_input(self._network.shape)
+        self._step = _check_output(self._network.output_shape, self._side)
+        # Log odds give themselves away here, and not after a cohort has been read.
+        probe = np.random.default_rng(0).integers(256, size=(3, 2, self._side, self._side))
+        probe[0], probe[1] = 0, 255
+        self.detect(probe.astype(np.uint8))
+
+    def to_grid(self, pixels: Array, view: View) -> Array:
+        return network_grids(pixels, view, self._side)
+
+    def detect(self, grids: Array) -> Array:
+        backend = backend_of(grids)
+        xp = backend.xp
+        size = _CELLS_AT_ONCE[backend.device] // self._side**2
+        parts, bounded = [], []
+        for start in range(0, len(grids), size):
+            grey = grids[start : start + size, [GREY] * self._channels].astype(xp.float32, "C")
+            belief = self._network(grey / 255)[:, 0]
+            within = abs(belief - 0.5) <= 0.5 + _ROUNDING
+            bounded.append(within.all())
+            parts.append((xp.where(within, belief, 0) * 255 + 0.5).astype(xp.uint8))
+        if not xp.stack(bounded).all():
+            raise OvgpuError(
+                f"the network's output must be probabilities from 0 to 1: end it with a sigmoid. "
+                f"{_CONTRACT}"
+            )
+        # What a network makes of the black around the fan must not outweigh the lesion.
+        return xp.concatenate(parts) * dilate(self._on_output(grids, FAN) > 0)
+
+    def join(
+        self,
+        evidence: Array,
+        grids: Array,
+        *,
+        kind: Kind,
+        shape: tuple[int, ...],
+        spacing_mm: Spacing,
+        seed: Point | None,
+    ) -> Array:
+        grey, fan = self._on_output(grids, GREY), self._on_output(grids, FAN) > 0
+        presence = self.settings.presence
+        return join_beliefs(
+            evidence, grey, fan, kind=kind, shape=shape, seed=seed, presence=presence
+        )
+
+    def _on_output(self, grids: Array, channel: int) -> Array:
+        cells = slice(self._step // 2, None, self._step)
+        return grids[:, channel, cells, cells]
+
+
+def _check_input(shape: tuple[int | None, ...]) -> tuple[int, int]:
+    """The channels and the side."""
+    match shape:
+        case (None | 1, 1 | 3 as channels, int(side), columns) if columns == side in _SIDES:
+            return channels, side
+    raise OvgpuError(
+        f"the network's input is {_words(shape)}, but must be planes x channels x S x S: planes 1 "
+        f"or any, channels 1 or 3, and S fixed from {_SIDES[0]} to {_SIDES[-1]}. {_CONTRACT}"
+    )
+
+
+def _check_output(shape: tuple[int, ...], side: int) -> int:
+    """How many input cells an output cell is wide."""
+    match shape:
+        case (1, rows, columns) if rows == columns and rows in _SIDES and side % rows == 0:
+            return side // rows
+    raise OvgpuError(
+        f"the network's output for a plane is {_words(shape)}, but must be 1 x S x S, where S is "
+        f"{side} or a divisor of it from {_SIDES[0]} up. {_CONTRACT}"
+    )
+
+
+def _words(shape: tuple[int | None, ...]) -> str:
+    return " x ".join("any" if size is None else str(size) for size in shape) or "one number"
