@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ovgpu.case import Case
 from ovgpu.io.formats import FAMILIES, identify, suffix_of
+from ovgpu.io.formats.pictures import is_two_toned
 
 if TYPE_CHECKING:
     from ovgpu.io.formats.dicom_index import Entry
@@ -38,7 +39,7 @@ def scans_in(folder: Path) -> list[Path]:
 
 
 def find_scans(folder: Path, exclude: Path | None) -> list[Path]:
-    """Every scan at or below ``folder``, less the files that are named as masks."""
+    """Every scan at or below ``folder``, less the masks that lie among them."""
     found = list(_walk(folder, {exclude.resolve()} - {folder.resolve()} if exclude else set()))
     stems = {(path.parent, _stem(path).lower()) for path in found}
     per_folder = Counter(path.parent for path in found)
@@ -48,7 +49,10 @@ def find_scans(folder: Path, exclude: Path | None) -> list[Path]:
             return True
         match = _MASK_NAME.fullmatch(_stem(path).lower())
         if match is None:
-            return False
+            # Any other word after a scan's name, such as `_tumor`, could be a second view.
+            base = re.match(r"(.+)[_\-. ]", _stem(path).lower())
+            beside = base and (path.parent, base[1]) in stems and suffix_of(path) == ".png"
+            return bool(beside) and is_two_toned(path)
         scan = match[1] or match[3]
         if scan is None:
             return per_folder[path.parent] > 1 and match[2] == match[0]
@@ -57,7 +61,7 @@ def find_scans(folder: Path, exclude: Path | None) -> list[Path]:
     scans = [path for path in found if not is_mask(path)]
     if len(scans) < len(found):
         _log.warning(
-            "%s: left out %d files named as masks, such as %s. A manifest pairs scans with masks.",
+            "%s: left out %d files taken for masks, such as %s. A manifest pairs scans with masks.",
             folder,
             len(found) - len(scans),
             next(filter(is_mask, found)).relative_to(folder),

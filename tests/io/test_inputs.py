@@ -5,7 +5,7 @@ from pydicom import uid
 from ovgpu import OvgpuError
 from ovgpu.io.inputs import collect_cases
 from ovgpu.io.scans import read_case
-from tests.io.samples import PATIENT_ID, dataset, dicom, save, series, speckle
+from tests.io.samples import PATIENT_ID, dataset, dicom, picture, save, series, speckle
 
 VOLUME = speckle()
 
@@ -31,8 +31,10 @@ def test_masks_beside_scans_are_not_cases(tmp_path, caplog):
     touch(tmp_path, "a.png", "a_mask.png", "a_mask_2.png", "mask_a.png", "b.nrrd", "b-label.nrrd")
     touch(tmp_path, "Segmentation.seg.nrrd", "masks/a.png", "p/image.nii", "p/mask.nii")
     touch(tmp_path, "left_roi.png", "seg_12.png")
-    assert ids(tmp_path) == ["a", "b", "left_roi", "seg_12", "p/image"]
-    assert "left out 7 files named as masks" in caplog.text
+    picture(tmp_path / "a_tumor.png", VOLUME[0] > 120)
+    picture(tmp_path / "a_zoom.png", VOLUME[0])
+    assert ids(tmp_path) == ["a", "a_zoom", "b", "left_roi", "seg_12", "p/image"]
+    assert "left out 8 files taken for masks" in caplog.text
     assert ids(tmp_path / "a_mask.png") == ["a_mask"]
     assert ids(tmp_path / "masks") == ["a"]
 

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 
 from ovgpu.errors import OvgpuError
 from ovgpu.io import limits
+from ovgpu.io.files import reading
 from ovgpu.io.geometry import MM_PER_UNIT, UNKNOWN, turn, unplaced
 from ovgpu.io.stored import FOUR_D, Stored
 from ovgpu.io.values import parse_spacing
@@ -47,6 +48,13 @@ def open_file(path: Path) -> Stored:
     return Stored((len(pages), rows, columns), chunks, geometry, stack, bits, palette, lossy=lossy)
 
 
+def is_two_toned(path: Path) -> bool:
+    """Whether a picture has exactly two colours, as a mask does and no scan."""
+    with suppress(OvgpuError), reading(path), _open(path) as picture:
+        return len(picture.getcolors(2) or ()) == 2
+    return False
+
+
 def encode_png(
     pixels: NDArray[Any], *, spacing_mm: Spacing = UNKNOWN, orientation: int = 1
 ) -> bytes:
@@ -71,6 +79,11 @@ def _open(path: Path) -> Iterator[Any]:
         raise OvgpuError(
             f"its header claims more than the limit of {limits.PLANE_PIXELS:,} pixels a plane. "
             "If the file is not damaged, crop it."
+        ) from None
+    except Image.UnidentifiedImageError:
+        raise OvgpuError(
+            "the picture is damaged or truncated, or its values are 64 bits wide. "
+            "Save it again with 8 or 16 bits."
         ) from None
 
 
