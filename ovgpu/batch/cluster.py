@@ -16,7 +16,6 @@ import cloudpickle
 import dask
 from distributed import Client, Future, KilledWorker, Scheduler, Security, SpecCluster, Worker
 from distributed.comm import inproc
-from distributed.utils import silence_logging_cmgr
 
 from ovgpu.backend.arrays import Device
 from ovgpu.batch import remote
@@ -31,6 +30,7 @@ CONFIG = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     # These sample a process that only waits.
+    "distributed.admin.tick.interval": "1s",
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
 }
@@ -214,7 +214,9 @@ def join_cluster(options: BatchOptions, say: Callable[[str], None]) -> DaskPool:
         )
     with ExitStack() as resources:
         # Dask logs a traceback for a lost connection, which we report in one line.
-        resources.enter_context(silence_logging_cmgr(logging.CRITICAL))
+        log, nothing = logging.getLogger("distributed.client"), logging.Filter("nothing")
+        log.addFilter(nothing)
+        resources.callback(log.removeFilter, nothing)
         try:
             client = Client(
                 options.scheduler, security=security, timeout=_CONNECT_S, set_as_default=False

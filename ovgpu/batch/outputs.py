@@ -112,7 +112,9 @@ def _gather(
 ) -> dict[str, NDArray[Any]]:
     """Several cases' rows as one table; a column that a case lacks is masked there."""
     lengths = [len(next(iter(part.values()))) for _, part in parts]
-    table = {"case": np.repeat(np.array([case for case, _ in parts], dtype=object), lengths)}
+    # An id made from a file name that is not UTF-8 is written as in cases.csv.
+    ids = [case.encode(errors="backslashreplace").decode() for case, _ in parts]
+    table = {"case": np.repeat(np.array(ids, dtype=object), lengths)}
     for name, dtype in schema.items():
         pieces = [
             part[name] if name in part else np.zeros(length, dtype)

@@ -82,18 +82,20 @@ def serve(connection: Connection) -> None:
         # Even a hung worker must not outlive a parent that was killed.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     with suppress(EOFError, ConnectionError):
-        connection.send_bytes(b"")
         while connection.poll(_IDLE_S):
             code, argument = connection.recv()
             if code is not None:
                 loaded = attempt(pickle.loads, code)
+                connection.send(None)
             if loaded.kind == "done":
                 outcome = attempt(loaded.value, pickle.loads(argument))
             else:
                 outcome = Outcome("unfit", f"it could not load the job ({loaded.value!r})")
             if outcome.kind == "raised":
                 outcome = Outcome("raised", _portable(outcome.value))
-            connection.send((outcome.kind, cloudpickle.dumps(outcome)))
+            # A failed kernel spoils its CUDA context for good, and a fresh one has all its memory.
+            spoilt = outcome.kind != "done" and "cupy" in sys.modules
+            connection.send((spoilt, cloudpickle.dumps(outcome)))
 
 
 class _Fork:
@@ -158,11 +160,12 @@ class WorkerProcess:
             if self._process is None or self._connection.poll():  # Readable while idle: dead.
                 self._start()
             self._connection.send((None if code is self._code else code, argument))
-            self._code = code
+            if code is not self._code:
+                self._connection.recv()  # Starting and importing do not count against the case.
+                self._code = code
             if self._connection.poll(min(timeout_s, 2e6) if timeout_s else None):  # poll's limit
-                kind, outcome = self._connection.recv()
-                if kind != "done" and not self._may_fork:
-                    # A failed kernel spoils its CUDA context for good; ending also frees memory.
+                spoilt, outcome = self._connection.recv()
+                if spoilt:
                     self._stop()
                 return outcome
         except (EOFError, ConnectionError):
@@ -186,7 +189,6 @@ class WorkerProcess:
                 alone = sys.platform == "linux" and threading.active_count() == 1
                 fork = self._may_fork and alone
                 self._process = _Fork(self._connection, theirs) if fork else _spawn(theirs)
-        self._connection.recv_bytes()
 
     def _end(self) -> int:
         with self._lock:

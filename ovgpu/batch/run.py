@@ -5,6 +5,8 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -116,12 +118,22 @@ def _fill(
     finished = {key for key in wanted if store.is_finished(key)}
     keys = [key for key in wanted if key not in finished]
     tables: set[str] = set()
-    for chunk in runner.stream(job, [wanted[key] for key in keys], "Cases", done=len(finished)):
-        store.add([keys[i] for i in chunk.indices], chunk.results, chunk.device, chunk.seconds)
-        # Better to hear of a file in the way now than after the last case.
-        new = {name for result in chunk.results for name in result.tables} - tables
-        folder.require_free(new)
-        tables |= new
+    chunks = runner.stream(job, [wanted[key] for key in keys], "Cases", done=len(finished))
+    # A chunk is written while the next is computed, so that a lone GPU does not wait for the disk.
+    with closing(chunks), ThreadPoolExecutor(1) as writer:
+        writing = None
+        for chunk in chunks:
+            its_keys = [keys[index] for index in chunk.indices]
+            earlier = writing
+            writing = writer.submit(store.add, its_keys, chunk.results, chunk.device, chunk.seconds)
+            if earlier:
+                earlier.result()
+            # Better to hear of a file in the way now than after the last case.
+            new = {name for result in chunk.results for name in result.tables} - tables
+            folder.require_free(new)
+            tables |= new
+        if writing:
+            writing.result()
     return finished
 
 

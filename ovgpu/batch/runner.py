@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -114,8 +114,11 @@ class Runner:
         request = self.options.device
         return choose_device("auto" if self.options.scheduler and request == "gpu" else request)
 
-    @property
+    @cached_property
     def device(self) -> Device:
+        """The device for a function given to `map`. In a joined cluster, the first worker's."""
+        if self.options.scheduler and self._pool:
+            return self.map(_workers_device, [self.options.device], "Asking a worker")[0]
         return self.choice.device
 
     def release(self) -> None:
@@ -133,7 +136,7 @@ class Runner:
 
     def stream(
         self, job: Job, cases: Sequence[Case], description: str, *, done: int = 0
-    ) -> Iterator[Finished]:
+    ) -> Generator[Finished, None, None]:
         """Results as they arrive. The progress bar starts at ``done``."""
         weights = [case_weight(case) for case in cases]
         device = None if self.options.scheduler else self.device

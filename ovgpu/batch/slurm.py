@@ -20,9 +20,9 @@ _SCRIPT = """\
 # {purpose}
 {directives}
 
-{setup}
 # Near the time limit, queue again: the next start carries on from the finished cases.
 trap '[ "${{SLURM_RESTART_COUNT:-0}}" -lt {requeues} ] && scontrol requeue "{job}"; warned=1' USR1
+{setup}
 {command} &
 warned=1
 while [ -n "$warned" ]; do
@@ -96,7 +96,7 @@ def _script(purpose: str, own: list[str], resources: Resources, job: str, comman
         "time": resources.time,
         "mem": resources.memory,
         "open-mode": "append",
-        "signal": "B:USR1@60",
+        "signal": "B:USR1@30",
     }
     directives = [
         *own,
@@ -150,7 +150,11 @@ def _slurm(*command: str, script: str = "") -> str:
 
 def submit_scripts(array: str, merge: str, state: Path) -> tuple[str, str]:
     """Queue both, or neither, and note the job ids for `submitted_jobs`."""
-    first = _slurm("sbatch", "--parsable", script=array).strip().split(";")[0]
+    try:
+        first = _slurm("sbatch", "--parsable", script=array).strip().split(";")[0]
+    except OvgpuError as error:
+        hint = "--dry-run shows what was asked for; --gpus 0 asks for no GPU"
+        raise OvgpuError(f"{error} ({hint})" if "refused" in str(error) else error) from None
     try:
         after = f"--dependency=afterany:{first}"
         second = _slurm("sbatch", "--parsable", after, script=merge).strip().split(";")[0]

@@ -51,6 +51,6 @@ def show(status: "RunStatus", out: Path, *, every_failure: bool = False) -> None
         print("Table:  not written yet. If nothing is running, the same command resumes the run.")
     shown = status.failures if every_failure else status.failures[:_FAILURES_SHOWN]
     for case, message in shown:
-        print(f"Failed: {case}: {message}")
+        print(f"Failed: {case}: {message}".encode(errors="backslashreplace").decode())
     if len(shown) < len(status.failures):
         print(f"Failed: {len(status.failures) - len(shown)} more; --all lists them")

@@ -51,7 +51,11 @@ def users_cluster(tmp_path):
         )
 
 
-def test_a_joined_cluster_survives_bad_cases_and_a_lost_worker(tmp_path, users_cluster):
+def test_a_joined_cluster_survives_bad_cases_and_a_lost_worker(
+    tmp_path, users_cluster, monkeypatch
+):
+    # The client has a GPU; the workers have none.
+    monkeypatch.setattr("ovgpu.batch.runner.choose_device", lambda _: DeviceChoice("gpu", 1, ""))
     cases = make_cases(tmp_path, [*range(100, 120), "crash"])
     with users_cluster.worker() as first, Runner(users_cluster.options) as runner:
         stream = runner.stream(Doubler(pause_s=0.05), cases, "")
@@ -59,6 +63,7 @@ def test_a_joined_cluster_survives_bad_cases_and_a_lost_worker(tmp_path, users_c
         first.kill()
         with users_cluster.worker() as second:
             finished += stream
+            assert runner.device == "cpu"
             runner.release()
             wait_until(lambda: not any(is_alive(pid) for pid, _ in chunks(tmp_path)))
             assert second.poll() is None

@@ -2,7 +2,6 @@ import errno
 import json
 import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -71,6 +70,13 @@ def test_manifest_columns_pass_through_and_never_hide_ours(tmp_path):
     (row,) = run(tmp_path, [case]).rows
     assert (row["patient"], row["label"], row["age"]) == ("p", "benign", "41")
     assert (row["double"], row["manifest_double"]) == (2, "theirs")
+
+
+def test_an_id_that_is_not_utf8_is_written_alike_in_every_table(tmp_path):
+    (case,) = make_cases(tmp_path, [1])
+    run(tmp_path, [replace(case, id=os.fsdecode(b"caf\xe9"))])
+    (row,) = read_csv(tmp_path / "out/cases.csv")
+    assert pq.read_table(tmp_path / "out/planes.parquet")["case"].to_pylist() == [row["case"]] * 2
 
 
 @dataclass
@@ -241,19 +247,19 @@ def test_tables_of_an_earlier_command_do_not_pass_for_this_ones(tmp_path):
     assert not (tmp_path / "out/report.html").exists()
 
 
-@pytest.mark.parametrize("room", [2, 6])
-def test_a_full_disk_is_one_clear_error_and_loses_nothing(tmp_path, monkeypatch, room):
-    cases, write, writes = make_cases(tmp_path, range(3)), Path.write_bytes, iter(range(room))
+@pytest.mark.parametrize("writer", ["store.write_atomic", "outputs.write_table"])
+def test_a_full_disk_is_one_clear_error_and_loses_nothing(tmp_path, monkeypatch, writer):
+    cases = make_cases(tmp_path, range(3))
+    run(tmp_path, cases[:2])
+    table = (tmp_path / "out/cases.csv").read_bytes()
 
-    def filling(path, content):
-        if next(writes, None) is None:
-            write(path, content[:3])
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return write(path, content)
+    def no_room(path, content):
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", filling)
+        patch.setattr(f"ovgpu.batch.{writer}", no_room)
         with pytest.raises(OvgpuError, match="disk is full"):
             run(tmp_path, cases)
-    assert len(recomputed(tmp_path, cases)) < 3
+    assert (tmp_path / "out/cases.csv").read_bytes() == table
+    assert recomputed(tmp_path, cases) == (["c002"] if "store" in writer else [])
     assert [row["double"] for row in read_csv(tmp_path / "out/cases.csv")] == ["0", "2", "4"]

@@ -47,7 +47,8 @@ def test_a_dry_run_prints_both_scripts_and_writes_nothing(study, capsys):
     for line in ("--partition=gpu", "--account=lab", "--time=4:00:00", "--gres=gpu:a100:2"):
         assert f"#SBATCH {line}\n" in array
         assert f"#SBATCH {line}\n" in merge
-    assert "#SBATCH --qos=long\n\nmodule add x\n" in array
+    assert "#SBATCH --qos=long\n" in array
+    assert "\nmodule add x\n" in array
     assert "#SBATCH --array=0-6\n" in array
     assert "--array" not in merge
     assert "--mem" not in printed
@@ -171,8 +172,7 @@ def test_an_array_with_a_cancelled_task_still_gives_the_local_table(study, slurm
 
 
 def test_a_task_near_its_time_limit_queues_again(study, slurm):
-    os.mkfifo("never")  # Holds the job up once it has begun to listen for the warning.
-    hold = f"{sys.executable}() {{ touch begun; read -r <never; }}"
+    hold = "touch begun; sleep 600 & wait"
     options = ["--shards", "1", "--cpus", "1", "--setup", hold]
     printed = slurm.ovgpu("submit", *options, "--", *command(), "--device", "cpu").communicate()[0]
     array, merge = re.search(r"array (\d+).*merge (\d+)", printed).groups()
