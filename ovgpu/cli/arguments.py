@@ -24,7 +24,8 @@ def add_workflow(parser: argparse.ArgumentParser, default: str | None = "default
         "--workflow",
         default=default,
         metavar="W",
-        help="a TOML file, or default, gynescan, fourier, viola-jones, otsu, otsu-contour, unet or pcos",
+        help="a TOML file, or one of default, unet, gynescan, fourier, viola-jones, otsu, "
+        "otsu-contour and pcos",
     )
 
 

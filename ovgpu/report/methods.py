@@ -55,7 +55,7 @@ def _features(workflow: Table) -> Iterator[str]:
         yield "Each annotated follicle was described by statistics of its Gabor magnitudes"
         return
     families = {
-        "texture": "IBSI first-order, co-occurrence and run-length features at {levels} grey levels",
+        "texture": "IBSI texture features at {levels} grey levels",
         "lbp": "local binary patterns",
         "gabor": "Gabor magnitudes at {orientations} orientations",
         "fourier": "the ellipse of the power spectrum",

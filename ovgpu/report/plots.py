@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 
 def svg(size: tuple[float, float], draw: Callable[[Figure], None]) -> str:
-    """The figure that ``draw`` fills, ``size`` inches large. The same figure gives the same text."""
+    """The figure that ``draw`` fills, ``size`` inches large. It holds no date or random id."""
     # A class's name is text, even between dollar signs; the browser finds its letters.
     with rc_context(
         {

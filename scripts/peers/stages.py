@@ -86,7 +86,7 @@ def contour_by_opencv(plane: Array, start: Array) -> Array:
 
 
 def opencv_cascade() -> Callable[[Array], object]:
-    """One stage of the 50 stumps, which passes nothing. OpenCV visits every second row and column."""
+    """The 50 stumps, which pass nothing. OpenCV visits only every second row and column."""
     stump = "<_><internalNodes>0 -1 {} 0</internalNodes><leafValues>-1 1</leafValues></_>"
     rectangles = "<_><rects><_>{1} {0} {3} {2} 1</_><_>{4} {0} {3} {2} -1</_></rects></_>"
     text = f"""<?xml version="1.0"?><opencv_storage><cascade><stageType>BOOST</stageType>

@@ -13,10 +13,11 @@ extends = "default"
 crossfit = 0
 
 [segmenter]
-coarse_stages = 2
-fine_stages = 1
-coarse_trees = 20
-fine_trees = 10
+stages = [
+    { finds = "lesion", grid = 32, trees = 40 },
+    { finds = "lesion", grid = 32, trees = 24 },
+    { finds = "lesion", grid = 64, trees = 12 },
+]
 
 [features]
 most_planes = 3
