@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ovgpu.backend import Device, to_host
 from ovgpu.batch.runner import Runner
-from ovgpu.case import Case, CaseResult
+from ovgpu.case import Case, CaseResult, Status
 from ovgpu.errors import OvgpuError
 from ovgpu.io.fingerprint import duplicate_pairs, fingerprint
 from ovgpu.io.masks import read_mask
@@ -21,8 +21,8 @@ from ovgpu.pipeline import Finding, Source, Subject, analyse
 from ovgpu.pipeline.describe import require_scale
 from ovgpu.pipeline.outline import dice, overlap
 from ovgpu.scan import Scan
-from ovgpu.segment.build import make_segmenter
-from ovgpu.segment.training import fit_segmenter, make_example
+from ovgpu.segment.build import make_segmenter, untrained_arrays
+from ovgpu.segment.training import check_can_fit, fit_segmenter, make_example
 from ovgpu.workflow import Workflow
 
 Arrays = dict[str, NDArray[Any]]
@@ -93,7 +93,7 @@ def outcome(result: CaseResult, source: Source) -> CaseResult:
     compared = {k: v for k, v in result.arrays.items() if k == "overlap" and source != "given"}
     if not compared:
         row.pop("dice", None)
-    status = "no_lesion" if result.arrays[f"{source}/empty"] else "ok"
+    status: Status = "no_lesion" if result.arrays[f"{source}/empty"] else "ok"
     return CaseResult(status, message, row, arrays=compared)
 
 
@@ -124,6 +124,8 @@ class Cohort:
         settings = workflow.segmenter
         masks = any(case.mask for case in cases)
         has_segmenter = segment and settings is not None and (masks or not settings.trainable)
+        if settings and has_segmenter:
+            check_can_fit(settings)
         sources: tuple[Source, ...] = ("given",)
         if segment and not has_segmenter:
             sources += ("field_of_view",)
@@ -173,7 +175,9 @@ class Cohort:
         results = dict(enumerate(self.results)) if results is None else results
         found = {i: r.arrays for i, r in sorted(results.items()) if f"{source}/names" in r.arrays}
         # Volumes have features that images lack.
-        layouts = {arrays[f"{source}/names"].item(): [] for arrays in found.values()}
+        layouts: dict[bytes, list[int]] = {
+            arrays[f"{source}/names"].item(): [] for arrays in found.values()
+        }
         column: dict[str, int] = {}
         for layout, columns in layouts.items():
             columns += (column.setdefault(n, len(column)) for n in layout.decode().split("\n"))
@@ -231,9 +235,10 @@ class Cohort:
     def _fit(self, subsets: list[Indices]) -> list[Arrays]:
         settings = self.workflow.segmenter
         if settings is None or not settings.trainable:
-            return [{} for _ in subsets]
+            return [untrained_arrays(settings)] * len(subsets)
         examples = [[self._examples[i] for i in s if i in self._examples] for s in subsets]
         if not all(examples):
             raise OvgpuError("the segmenter has no readable mask to learn from: add masks")
-        fit = partial(fit_segmenter, settings, seed=self.workflow.seed)
+        device = self.runner.options.device
+        fit = partial(fit_segmenter, settings, seed=self.workflow.seed, device=device)
         return self.runner.map(fit, examples, "Fitting the segmenter")

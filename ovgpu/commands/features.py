@@ -1,11 +1,12 @@
 """`ovgpu features`: a workflow's features of each scan's mask, or else of its field of view."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ovgpu.backend import Device
+from ovgpu.backend import Array, Device
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import Run, run_to_folder
 from ovgpu.case import Case, CaseResult
@@ -19,7 +20,7 @@ from ovgpu.jobs import digest, in_waves
 from ovgpu.pipeline import Finding, Subject, analyse
 from ovgpu.pipeline.describe import require_scale
 from ovgpu.scan import Scan
-from ovgpu.segment.build import make_segmenter
+from ovgpu.segment.build import make_segmenter, untrained_arrays
 from ovgpu.segment.settings import SegmenterSettings
 from ovgpu.workflow import WorkflowLike, load_workflow
 
@@ -29,14 +30,19 @@ class FeaturesJob:
     settings: FeatureSettings
     segmenter: SegmenterSettings | None
     """One that needs no training."""
+    segmenter_arrays: Mapping[str, Array]
     columns = ("region",)
 
     @property
     def key(self) -> str:
-        return digest("features", [s and s.model_dump() for s in (self.settings, self.segmenter)])
+        tables = [s and s.model_dump(mode="json") for s in (self.settings, self.segmenter)]
+        arrays = [hashlib.sha256(array).hexdigest() for array in self.segmenter_arrays.values()]
+        return digest("features", tables, arrays)
 
     def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
-        segmenter = make_segmenter(self.segmenter, {}) if self.segmenter else None
+        segmenter = (
+            make_segmenter(self.segmenter, self.segmenter_arrays) if self.segmenter else None
+        )
 
         def admit(case: Case, scan: Scan) -> Subject:
             require_scale(scan, self.settings)
@@ -76,6 +82,7 @@ def extract_features(
     if workflow.features is None:
         raise OvgpuError(f"{workflow.name} describes follicles: use `ovgpu follicles`.")
     untrained = workflow.segmenter and not workflow.segmenter.trainable
-    job = FeaturesJob(workflow.features, workflow.segmenter if untrained else None)
+    segmenter = workflow.segmenter if untrained else None
+    job = FeaturesJob(workflow.features, segmenter, untrained_arrays(segmenter))
     details = {"command": "features", "workflow": workflow.model_dump(mode="json")}
     return run_to_folder(job, collect_cases(inputs, exclude=out), out, options, details=details)
