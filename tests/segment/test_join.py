@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from ovgpu.errors import OvgpuError
+from ovgpu.segment.join import join_beliefs
+
+PLANES, ROWS, COLUMNS = np.ogrid[:30, :64, :64]
+
+
+def ball(plane, row, column, radius):
+    return (PLANES - plane) ** 2 + (ROWS - row) ** 2 + (COLUMNS - column) ** 2 < radius**2
+
+
+LARGE, SMALL = ball(12, 20, 20, 9), ball(20, 45, 45, 6)
+
+
+def joined(evidence, seed=None, kind="volume"):
+    grey = np.where(LARGE | SMALL, 20, 120).astype(np.uint8)[: len(evidence)]
+    shape = (len(evidence), 128, 192)
+    options = {"kind": kind, "shape": shape, "seed": seed, "presence": 0.4}
+    return join_beliefs(evidence.astype(np.uint8), grey, grey > 0, **options) > 127
+
+
+def test_one_solid_lesion_is_kept():
+    evidence = 250 * (LARGE | SMALL)
+    evidence[10:15, 19:22, 19:22] = 0
+    assert (joined(evidence) != LARGE).sum() < 0.02 * LARGE.sum()
+
+
+def test_a_plane_that_was_missed_does_not_cut_the_lesion():
+    evidence = 250 * LARGE
+    evidence[12] = 0
+    assert joined(evidence)[5:20, 20, 20].all()
+
+
+def test_a_sure_guess_in_one_plane_is_no_lesion():
+    assert not joined(255 * LARGE * (PLANES == 12)).any()
+
+
+@pytest.mark.parametrize(("belief", "found"), [(90, False), (120, True)])
+def test_an_image_is_outlined_from_the_presence_up(belief, found):
+    np.testing.assert_array_equal(joined(belief * LARGE[12:13], kind="image"), found & LARGE[12:13])
+
+
+@pytest.mark.parametrize("evidence", [LARGE | SMALL, LARGE], ids=["seen", "unseen"])
+def test_a_seed_picks_or_grows_its_own_lesion(evidence):
+    assert (joined(250 * evidence, seed=(20, 90, 135)) != SMALL).sum() < 0.1 * SMALL.sum()
+
+
+def test_a_seed_outside_the_scan_is_refused():
+    with pytest.raises(OvgpuError, match="outside the scan"):
+        joined(250 * LARGE, seed=(3, 128, 5))
