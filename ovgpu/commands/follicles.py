@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.backend import Device
+from ovgpu.backend import Device, get_backend
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import Run, run_to_folder
 from ovgpu.case import Case, CaseResult, Cell
@@ -23,6 +23,9 @@ from ovgpu.io.files import PathLike
 from ovgpu.io.inputs import collect_cases
 from ovgpu.io.masks import encode_mask, read_mask
 from ovgpu.jobs import digest, each_case
+from ovgpu.pipeline.slabs import Slabs
+from ovgpu.report.cases import write_cases_report
+from ovgpu.report.picture import picture
 from ovgpu.scan import Scan
 
 if TYPE_CHECKING:
@@ -91,12 +94,16 @@ class FollicleJob:
             row["pco_count"] = int(found.pco[1].sum())
         labels = spool.allocate(scan.pixels.shape, np.min_scalar_type(len(diameters)))
         labels[found.first_plane :][: len(found.labels)] = found.labels
+        # A volume is shown through its largest follicle.
+        centres = found.sizes.centre
+        plane = found.first_plane + round(centres[0, 0] if len(centres) else len(found.labels) // 2)
         return CaseResult(
             "ok",
             "; ".join((*scan.notes, *found.notes)),
             row,
             tables={"follicles.csv": _table(found, flat=search.flat)},
             mask=encode_mask(labels, scan),
+            picture=picture(Slabs(scan, get_backend(device)), labels, plane),
         )
 
 
@@ -163,4 +170,5 @@ def count_follicles(
             f"{rule} counts the follicles that a classifier labels PCO: "
             "give --model, trained with --workflow pcos."
         )
-    return run_to_folder(job, collect_cases(inputs, exclude=out), out, options, details=details)
+    cases = collect_cases(inputs, exclude=out)
+    return run_to_folder(job, cases, out, options, details=details, finish=write_cases_report)

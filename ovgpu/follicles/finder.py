@@ -66,7 +66,8 @@ def _within(region: Array, places: Floats) -> NDArray[np.bool_]:
 def _merit(spots: Spots) -> Floats:
     """How much a spot looks like a follicle. Speckle and patchy tissue reach about 0.5."""
     clarity = np.clip((spots.wall - spots.inside) / (spots.noise + 1e-3), 0, 16)
-    size = np.minimum(spots.diameter / 4, 1)
+    # Speckle makes small spots only, and the tissue around a large one varies more.
+    size = np.interp(spots.diameter, (0, 4, 6, 14), (0, 1, 1, 3))
     return spots.contrast * spots.support * np.sqrt(clarity * size / spots.elongation)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ovgpu.backend import Array, backend_of, to_host
 from ovgpu.follicles.smoothing import Floats, Level
+from ovgpu.preprocess.shapes import dilate
 
 _SIGMAS_MM = 0.6 * 1.45 ** np.arange(8)
 """These answer to diameters from 2 mm to over 30 mm."""
@@ -41,11 +42,9 @@ def dark_spots(level: Level) -> tuple[Floats, Floats]:
 
 
 def _highest_near(values: Array, flat: bool) -> Array:
-    """The maximum over each sample and its neighbours; ten times as quick as SciPy's filter."""
-    xp = backend_of(values).xp
-    for axis in range(int(flat), 3):
-        source, values = values.swapaxes(axis, 0), values.copy()
-        target = values.swapaxes(axis, 0)
-        xp.maximum(target[1:], source[:-1], out=target[1:])
-        xp.maximum(target[:-1], source[1:], out=target[:-1])
-    return values
+    """The maximum over each sample and its neighbours."""
+    xp, in_plane = backend_of(values).xp, dilate(values)
+    if flat:
+        return in_plane
+    padded = xp.concatenate([in_plane[:1], in_plane, in_plane[-1:]])
+    return xp.maximum(xp.maximum(padded[:-2], padded[2:]), in_plane)

@@ -32,7 +32,9 @@ class FollicleSettings(Settings):
     threshold: Threshold | None = Field(
         None, description="If given, the rule `purnama-2015` counts what this finder finds."
     )
-    gabor: Gabor = Field(default_factory=Gabor, description="The filters applied to each follicle.")
+    gabor: Gabor = Field(
+        default_factory=Gabor.model_construct, description="The filters applied to each follicle."
+    )
     feature_set: Literal["A", "B"] = Field(
         "B",
         description="A: each filter's mean. B: also its entropy, kurtosis, skewness and variance.",

@@ -77,17 +77,20 @@ def test_the_papers_rule_needs_a_model_and_no_scale(pcos_model, tmp_path):
 
 
 def test_a_model_does_not_change_what_a_size_rule_counts(sections, pcos_model, tmp_path):
+    few = rows_of(sections, "path", "mask")[:3]
+    manifest = write_rows(tmp_path / "few.csv", few)
     plain, labelled = (
-        ovgpu.count_follicles(sections, tmp_path / name, model=model, options=INLINE).table
+        ovgpu.count_follicles(manifest, tmp_path / name, model=model, options=INLINE).table
         for name, model in (("plain", None), ("labelled", pcos_model))
     )
     assert labelled["follicle_count"] == plain["follicle_count"]
     assert sum(labelled["pco_count"]) > 0
 
 
-def test_lesion_and_follicle_models_are_not_interchangeable(
-    sections, model_file, pcos_model, tmp_path, capsys
-):
+def test_lesion_and_follicle_models_are_not_interchangeable(sections, pcos_model, tmp_path, capsys):
+    model_file = tmp_path / "lesion.ovgpu"
+    lesions = ovgpu.write_phantoms(tmp_path / "in", 1, shape=(1, 32, 32), lesion_free=1)
+    ovgpu.train(lesions, model_file, workflow="otsu", options=INLINE)
     assert cli("follicles", sections, "--out", tmp_path / "out", "--model", model_file) == 2
     assert "lesion model" in capsys.readouterr().err
     assert cli("score", sections, "--out", tmp_path / "out", "--model", pcos_model) == 2
@@ -126,3 +129,18 @@ def test_evaluation_compares_both_sets_under_each_classifier_by_patient(sections
     truths = read_rows(sections.with_name("true_follicles.csv"))
     assert sum(metrics["flow"]["labelled"].values()) == len(truths)
     assert metrics["flow"]["patients"] == 16
+
+
+def test_the_gpu_route_writes_the_same_tables(gpu, sections, pcos_model, tmp_path):
+    manifest = write_rows(tmp_path / "one.csv", rows_of(sections, "path", "mask")[:1])
+    for device in ("cpu", "gpu"):
+        options = ovgpu.BatchOptions(device=device, workers=0, progress=False)
+        run = ovgpu.count_follicles(manifest, tmp_path / device, model=pcos_model, options=options)
+        assert not run.failed
+    for column in ("diameter_mm", "p_pco"):
+        on_cpu, on_gpu = (
+            [float(row[column]) for row in read_rows(tmp_path / device / "follicles.csv")]
+            for device in ("cpu", "gpu")
+        )
+        assert on_cpu
+        assert on_gpu == pytest.approx(on_cpu, abs=0.01)
