@@ -9,6 +9,7 @@ import numpy as np
 
 from ovgpu.backend import Array, backend_of
 from ovgpu.errors import OvgpuError
+from ovgpu.features.context import context_features
 from ovgpu.features.fourier import fourier_features
 from ovgpu.features.gabor import gabor_features
 from ovgpu.features.lbp import lbp_features
@@ -17,6 +18,7 @@ from ovgpu.features.patches import Patches, plane_patches
 from ovgpu.features.regions import Region, bounds, boxes_around
 from ovgpu.features.settings import FeatureSettings, Texture
 from ovgpu.features.shape import shape_features
+from ovgpu.features.structure import structure_features
 from ovgpu.features.texture import ANGLES, texture_features
 from ovgpu.preprocess.shapes import erode
 from ovgpu.preprocess.wiener import wiener
@@ -37,7 +39,7 @@ def prepare_planes(
         usable = erode(region.usable, settings.wiener // 2)
         region = Region(wiener(region.pixels, settings.wiener), region.mask, usable)
     coarse = settings.texture and settings.texture.coarse
-    wanted = coarse or settings.gabor or settings.shape or settings.margin
+    wanted = coarse or settings.gabor or settings.shape or settings.margin or settings.structure
     patches = plane_patches(region, spacing) if wanted else None
     if settings.resize:
         region = region.resampled(boxes_around(*bounds(region.usable)), (settings.resize,) * 2)
@@ -77,7 +79,7 @@ def _stacked(
         stack, *others = group.values()
         if others:
             xp = backend_of(stack[0]).xp
-            stack = stack._make(map(xp.concatenate, zip(stack, *others, strict=True)))
+            stack = type(stack)(*map(xp.concatenate, zip(stack, *others, strict=True)))
         features, start = describe(stack, settings), 0
         for index, part in group.items():
             rows = slice(start, start := start + len(part[0]))
@@ -91,6 +93,8 @@ def _pixel_features(region: Region, settings: FeatureSettings) -> Features:
         features |= _texture(region.pixels, region.echoes, settings.texture)
     if settings.lbp:
         features |= lbp_features(region.pixels, region.echoes, settings.lbp)
+    if settings.context:
+        features |= context_features(region)
     if settings.fourier:
         features |= fourier_features(region, settings.fourier)
     return features
@@ -98,6 +102,8 @@ def _pixel_features(region: Region, settings: FeatureSettings) -> Features:
 
 def _patch_features(patches: Patches, settings: FeatureSettings) -> Features:
     features = _outline_features(patches, settings)
+    if settings.structure:
+        features |= structure_features(patches)
     if settings.gabor:
         features |= gabor_features(patches, settings.gabor)
     if settings.texture and settings.texture.coarse:

@@ -19,6 +19,27 @@ _BIN_OF = {
 
 def lbp_features(pixels: Array, mask: Array, settings: Lbp) -> dict[str, Array]:
     """Each code's share of each plane's region; NaN where no 3 x 3 block fits into it."""
+    features = _shares(pixels, mask, settings)
+    if settings.halved:
+        coarse = _shares(*_halved(pixels, mask), settings)
+        features |= {f"{name}_halved": values for name, values in coarse.items()}
+    return features
+
+
+def _halved(pixels: Array, mask: Array) -> tuple[Array, Array]:
+    """The means of 2 x 2 blocks, and which lie wholly in the mask."""
+    _, rows, columns = pixels.shape
+    if min(rows, columns) < 2:
+        return pixels, mask
+    corners = [
+        np.s_[:, r : rows - 1 + r : 2, c : columns - 1 + c : 2] for r in (0, 1) for c in (0, 1)
+    ]
+    a, b, c, d = corners
+    sums = pixels[a].astype(np.uint16) + pixels[b] + pixels[c] + pixels[d]
+    return ((sums + 2) // 4).astype(np.uint8), mask[a] & mask[b] & mask[c] & mask[d]
+
+
+def _shares(pixels: Array, mask: Array, settings: Lbp) -> dict[str, Array]:
     xp = backend_of(pixels).xp
     counts = count_patterns(pixels, mask).astype(np.float64)
     features: dict[str, Array] = {}

@@ -4,7 +4,7 @@ Zones are soft weights, never thresholds, so rounding cannot move a cell from on
 """
 
 from ovgpu.backend import Array, backend_of
-from ovgpu.features.patches import FIELD, Patches, blur, each, norm, slopes, spread, total
+from ovgpu.features.patches import FIELD, Patches, blur, each, filled, norm, slopes, spread, total
 from ovgpu.features.statistics import ratio
 
 _DARK = 10  # grey values added before a ratio, since fluid is near zero
@@ -33,10 +33,7 @@ def margin_features(patches: Patches) -> dict[str, Array]:
         quotient = (means[first] + _DARK) / (means[second] + _DARK)
         features[f"{first}_to_{second}"] = xp.log(quotient)
 
-    # Filling overlays and the frame from their surroundings keeps their edges out of the slopes.
-    filling = blur(grey * usable, 0.04) / (blur(usable, 0.04) + 1e-6)
-    filled = filling + usable * (grey - filling)
-    trusted = usable * blur(usable, 0.02) ** 4
+    whole, trusted = filled(patches)
     outward = [-slope for slope in slopes(near)]
     edge = norm(outward)
     downward = (outward[-2] / (edge + 1e-9)) ** 2
@@ -44,7 +41,7 @@ def margin_features(patches: Patches) -> dict[str, Array]:
     interior = inside * near**4 * trusted
     level = (means["rim"] + means["wall"]) / 2 + _DARK
     for name, share in (("fine", 0.012), ("coarse", 0.04)):
-        gradient = slopes(blur(filled, share))
+        gradient = slopes(blur(whole, share))
         steepness = norm(gradient)
         across = sum(g * o for g, o in zip(gradient, outward, strict=True)) / (edge + 1e-9)
         sharpness, unevenness = spread(across, border)

@@ -77,6 +77,16 @@ def blur(field: Array, share: float) -> Array:
     return blurred.reshape(field.shape)
 
 
+def filled(patches: Patches) -> tuple[Array, Array]:
+    """Grey values to take slopes of, and how far to trust each cell's slope, from 0 to 1.
+
+    Filling overlays and the frame from their surroundings keeps their edges out of the slopes.
+    """
+    grey, usable, _ = patches
+    filling = blur(grey * usable, 0.04) / (blur(usable, 0.04) + 1e-6)
+    return filling + usable * (grey - filling), usable * blur(usable, 0.02) ** 4
+
+
 def total(field: Array) -> Array:
     """The sum over each patch."""
     return field.reshape(len(field), -1).sum(-1)

@@ -26,6 +26,7 @@ class Lbp(Settings):
         min_length=1,
         description="`lbp` has 256 codes, `quasi` 16, and rotation-invariant `uniform` 10.",
     )
+    halved: bool = Field(False, description="Also at half the resolution.")
 
 
 class Gabor(Settings):
@@ -59,6 +60,14 @@ class Margin(Settings):
     """Echoes in rings around the border and behind the lesion, in each plane and in 3D."""
 
 
+class Structure(Settings):
+    """Edges, ridges and blobs inside the lesion, on its border and around it."""
+
+
+class Context(Settings):
+    """The lesion's place and size in the field of view, and the brightness of that."""
+
+
 class FeatureSettings(Settings):
     """Which planes are described, at what resolution, and by which families."""
 
@@ -84,12 +93,14 @@ class FeatureSettings(Settings):
     fourier: Fourier | None = None
     shape: Shape | None = None
     margin: Margin | None = None
+    structure: Structure | None = None
+    context: Context | None = None
 
     @model_validator(mode="after")
     def _is_coherent(self) -> "FeatureSettings":
         if self.resize and self.spacing_mm:
             raise ValueError("give resize or spacing_mm, not both")
-        if not any((self.texture, self.lbp, self.gabor, self.fourier, self.shape, self.margin)):
+        if not any(isinstance(value, Settings) for _, value in self):
             raise ValueError("name at least one family, such as [features.texture]")
         return self
 

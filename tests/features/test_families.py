@@ -17,11 +17,13 @@ OUTLINE = FeatureSettings(shape={}, margin={})
 EVERYTHING = FeatureSettings(
     wiener=3,
     texture={"coarse": True},
-    lbp={"codes": ["lbp", "quasi", "uniform"]},
+    lbp={"codes": ["lbp", "quasi", "uniform"], "halved": True},
     gabor={},
     fourier={"size": 64},
     shape={},
     margin={},
+    structure={},
+    context={},
 )
 ROWS, COLUMNS = np.mgrid[-100:100, -130:130] + 0.5
 DISC = np.hypot(ROWS, COLUMNS) < 40
@@ -129,6 +131,42 @@ def test_margin_reads_rings_sharpness_and_the_echo_behind():
 
     blurred = describe(region(DISC, scipy.ndimage.gaussian_filter(np.where(DISC, 20.0, 120), 8)))
     assert 0 < blurred["margin_sharpness_fine"] < plain["margin_sharpness_fine"] / 2
+
+
+def test_halved_lbp_is_the_lbp_of_a_picture_that_was_doubled():
+    small, settings = speckle((1, 20, 25)).astype(np.uint8), Lbp(halved=True)
+    doubled = np.pad(small.repeat(2, axis=1).repeat(2, axis=2), ((0, 0), (0, 1), (0, 1)))
+    got = lbp_features(doubled, np.ones(doubled.shape, bool), settings)
+    for name, share in lbp_features(small, np.ones(small.shape, bool), Lbp()).items():
+        assert got[f"{name}_halved"] == share
+
+
+def test_a_discs_curvature_is_the_inverse_of_its_radius_and_only_a_notch_is_concave():
+    disc = describe(region(DISC))
+    assert disc["shape_curvature_coarse"] == pytest.approx(1 / 25, rel=0.05)  # 25 cells
+    notched = describe(region(DISC & (np.hypot(ROWS - 35, COLUMNS) > 15)))
+    assert disc["shape_concavity_coarse"] < 1e-3 < 5e-3 < notched["shape_concavity_coarse"]
+
+
+def test_structure_tells_layers_from_rings_and_bright_spots_from_dark():
+    def inside(pixels, name):
+        features = describe(region(DISC, pixels), FeatureSettings(structure={}))
+        return features[f"structure_inside_{name}_medium"]
+
+    assert inside(128 + 50 * np.sin(ROWS / 3), "layering") == pytest.approx(1, abs=0.01)
+    assert inside(128 + 50 * np.sin(COLUMNS / 3), "layering") == pytest.approx(0, abs=0.01)
+    assert inside(128 + 50 * np.sin(np.hypot(ROWS, COLUMNS) / 3), "concentricity") > 0.9
+    spot = np.hypot(ROWS, COLUMNS) < 4
+    assert inside(100 + 80 * spot, "polarity") < -1 < 1 < inside(100 - 50 * spot, "polarity")
+
+
+def test_context_places_a_lesion_in_the_field_of_view():
+    box = (abs(ROWS + 30) < 20) & (abs(COLUMNS) < 50)
+    got = describe(region(box, usable=abs(COLUMNS) < 100), FeatureSettings(context={}))
+    shares = {"area": 0.1, "height": 0.2, "width": 0.5}
+    expected = {name: np.log(share) for name, share in shares.items()}
+    expected |= {"top": 0.25, "depth": 0.35, "mean": 110, "sd": 30}
+    assert got == pytest.approx({f"context_{k}": v for k, v in expected.items()}, abs=1e-3)
 
 
 def test_what_lies_under_an_overlay_changes_no_feature():
