@@ -9,19 +9,6 @@ from typing import Any
 from ovgpu.cli.arguments import add_labels, add_workflow
 from ovgpu.cli.options import add_batch_arguments, batch_options, finish
 
-_FIGURES = {
-    "auc": "AUC",
-    "accuracy": "Accuracy",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "ppv": "PPV",
-    "npv": "NPV",
-    "brier": "Brier",
-    "uncertain_share": "Uncertain",
-    "dice": "Dice",
-    "pooled_iou": "Pooled IoU",
-}
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -66,18 +53,20 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _show(metrics: Mapping[str, Any]) -> None:
+    from ovgpu.learn.metrics import TITLES
+
     rows = metrics.get("classifiers", [])
     if len(rows) > 1:
         width = max(len(row["name"]) for row in rows)
-        keys = [key for key in _FIGURES if any(key in row for row in rows)]
-        print(" " * width, *(f"{_FIGURES[key]:>11}" for key in keys))
+        keys = [key for key in TITLES if any(key in row for row in rows)]
+        print(" " * width, *(f"{TITLES[key]:>11}" for key in keys))
         for row in rows:
             cells = (f"{row[key]['value']:.3f}" if key in row else "" for key in keys)
             print(f"{row['name']:<{width}}", *(f"{cell:>11}" for cell in cells))
         print("The best row is flattered by being picked. Quote the nested figures below.\n")
     if metrics["positive"]:
         print(f"Positive class: {metrics['positive']}")
-    for key, title in _FIGURES.items():
+    for key, title in TITLES.items():
         if key in metrics:
             value, low, high = metrics[key].values()
-            print(f"{title:<12}{value:.3f}  (95% interval {low:.3f} to {high:.3f})")
+            print(f"{title:<17}{value:.3f}  (95% interval {low:.3f} to {high:.3f})")

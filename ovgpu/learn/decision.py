@@ -41,7 +41,7 @@ class Decision:
 
     def __call__(self, probabilities: Floats, positive: int | None) -> tuple[Indices, Floats]:
         """Each case's class, and the margin by which it was chosen."""
-        if self.threshold is None:
+        if self.threshold is None or positive is None:
             second, first = np.sort(probabilities, axis=1)[:, -2:].T
             return probabilities.argmax(axis=1), np.log(first / second)
         share = probabilities[:, positive]

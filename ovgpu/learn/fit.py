@@ -154,7 +154,7 @@ class Training:
                 title: {
                     "parameters": trial.recipe.parameters,
                     "features": len(
-                        self._all.inputs(trial.recipe.candidate.features)[: trial.recipe.count]
+                        self._all.inputs(trial.recipe.candidate.features)[: trial.recipe.width]
                     ),
                     "loss": trial.calibration.loss,
                 }

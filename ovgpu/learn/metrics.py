@@ -14,6 +14,18 @@ from ovgpu.learn.samples import Floats, Indices, spread
 Flags = NDArray[np.bool_]
 Measure = Callable[[Predictions], Floats]
 """Gives a figure for each resample."""
+TITLES = {
+    "auc": "AUC",
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "brier": "Brier score",
+    "uncertain_share": "Called uncertain",
+    "dice": "Dice",
+    "pooled_iou": "Pooled IoU",
+}
 _BINS = 10
 _ROC_POINTS = 300
 

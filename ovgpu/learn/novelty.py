@@ -29,7 +29,7 @@ class Cloud:
         fitted = self.arrays
         whitened = (pool(scaled, weight, case) - fitted["centre"]) @ fitted["whitening"]
         # Undefined features are filled with the mean, which would make a blank scan look typical.
-        absent = pool(~defined * 1.0, weight, case) @ fitted["expected"]
+        absent = pool((~defined).astype(float), weight, case) @ fitted["expected"]
         return np.sqrt((whitened**2).sum(axis=1) + _UNDEFINED**2 * absent)
 
 

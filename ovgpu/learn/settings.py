@@ -171,9 +171,10 @@ class Selection(Settings):
 class LearnSettings(Settings):
     """How features become a probability and a prediction."""
 
-    selection: Selection = Field(default_factory=Selection, description="Feature selection.")
+    selection: Selection = Field({}, validate_default=True, description="Feature selection.")
     classifiers: tuple[Candidate, ...] = Field(
-        default_factory=lambda: (Svm(),),
+        ({"kind": "svm"},),
+        validate_default=True,
         min_length=1,
         max_length=64,
         description="The classifiers to tune and compare.",

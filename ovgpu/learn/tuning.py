@@ -24,7 +24,7 @@ class Recipe(NamedTuple):
 
     candidate: Candidate
     parameters: dict[str, Any]
-    count: int
+    width: int
     """The most features that it reads, from the top of the ranking."""
 
 
@@ -60,7 +60,7 @@ class TrainingSet:
 
     def fit(self, recipe: Recipe) -> Member:
         estimator = make_estimator(recipe.candidate.kind, recipe.parameters, self.device, self.seed)
-        inputs = self.inputs(recipe.candidate.features)[: recipe.count]
+        inputs = self.inputs(recipe.candidate.features)[: recipe.width]
         rows = np.arange(len(self.scaled))
         if estimator.needs_independent_rows:
             rows = np.concatenate([spread(own, 1) for own in self.samples.rows_by_case()])

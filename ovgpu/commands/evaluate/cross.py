@@ -16,7 +16,7 @@ from ovgpu.case import Case, CaseResult
 from ovgpu.commands.annotations import annotated_follicles
 from ovgpu.commands.cohort import Cohort, outcome
 from ovgpu.commands.evaluate.findings import Findings
-from ovgpu.commands.evaluate.outputs import Evaluation, Output
+from ovgpu.commands.evaluate.outputs import Evaluation, Output, Workers
 from ovgpu.commands.evaluate.plan import Fold, Scheme
 from ovgpu.errors import OvgpuError
 from ovgpu.follicles.settings import PCO
@@ -84,6 +84,7 @@ def cross_validate(
         tasks = [task for task in tasks if (found.labels[task.split.test] != "").any()]
         run = partial(_run, shared, workflow, found.classes, found.positive, runner.device)
         tested = runner.map(run, tasks, "Folds") if tasks else []
+        workers = Workers(runner.device, runner.most_workers)
 
     for fold in folds:
         found.folds[fold.repeat][fold.split.test] = fold.name
@@ -91,7 +92,7 @@ def cross_validate(
         found.add(task.fold.repeat, task.split.test, part.headline, part.rivals)
         found.notes += [note for note in part.summary["notes"] if "cuML" in note]
     settings = {"mode": "cross-validation", **asdict(scheme), "ignore_masks": ignore_masks}
-    return output.write(found, settings, runner, _choices(tasks, tested))
+    return output.write(found, settings, workers, _choices(tasks, tested))
 
 
 def _sources(cohort: Cohort, ignore_masks: bool) -> NDArray[np.str_]:

@@ -11,7 +11,7 @@ from ovgpu.case import Case, CaseResult
 from ovgpu.commands.annotations import annotated_follicles
 from ovgpu.commands.cohort import Cohort
 from ovgpu.commands.evaluate.findings import Findings
-from ovgpu.commands.evaluate.outputs import Evaluation, Output
+from ovgpu.commands.evaluate.outputs import Evaluation, Output, Workers
 from ovgpu.commands.score import ScoreJob
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import PathLike
@@ -47,11 +47,12 @@ def validate_model(
         else:
             cohort = Cohort.identify(cases, workflow, runner)
             found = Findings(cohort, 1, positive, classes=model.classes)
+        workers = Workers(runner.device, runner.most_workers)
     _require_unseen(cohort, model, path)
     found.folds[0][:] = ""
     if workflow.follicles:
         found.headline = [predict(model.classifiers["follicle"], samples, found.classes)]
-        return output.write(found, settings, runner, {})
+        return output.write(found, settings, workers, {})
 
     details = {"command": "evaluate", **settings, "workflow": workflow.model_dump(mode="json")}
     run = run_to_folder(ScoreJob(model, ignore_masks), cases, out, options, details=details)

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from ovgpu.batch.folder import OutputFolder
 from ovgpu.batch.keys import case_inputs
 from ovgpu.batch.outputs import write_outputs
 from ovgpu.batch.run import REPORT, RESERVED_NAMES, Run
-from ovgpu.batch.runner import Runner
 from ovgpu.batch.versions import library_versions
 from ovgpu.case import Case, CaseResult
 from ovgpu.commands.evaluate.findings import Findings
@@ -21,6 +20,13 @@ from ovgpu.io.tables import write_table
 from ovgpu.report.evaluation import write_evaluation_report
 
 _NAMES = ("metrics.json", "predictions.csv", "folds.csv", REPORT)
+
+
+class Workers(NamedTuple):
+    """Noted while the workers still run, since a cluster that we joined must be asked."""
+
+    device: str
+    most: int
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Output:
         self,
         found: Findings,
         settings: Mapping[str, Any],
-        runner: Runner,
+        workers: Workers,
         detail: Mapping[str, Any],
     ) -> Evaluation:
         """Write ``cases.csv`` and ``run.json`` as `score` would, then `write_figures`."""
@@ -60,8 +66,8 @@ class Output:
         details = {
             "command": "evaluate",
             "versions": library_versions(),
-            "device": runner.device,
-            "workers": runner.most_workers,
+            "device": workers.device,
+            "workers": workers.most,
             "cases": {"total": len(cases), "reused": 0},
             "timings": {"total_s": time.monotonic() - self._started},
             **settings,
@@ -108,10 +114,13 @@ def _predictions(found: Findings) -> dict[str, list[Any]]:
     table: dict[str, list[Any]] = {}
     if not found.classes or not units.any():
         return table
+    numbers = np.arange(len(found.scans)) - np.searchsorted(found.scans, found.scans) + 1
+    follicles = {"follicle": numbers[units].tolist()} if found.unit == "follicle" else {}
     for title, repeats in [("headline", found.headline), *found.rivals.items()]:
         for repeat, predictions in enumerate(repeats):
             part = {
                 "case": [found.cohort.cases[scan].id for scan in scans],
+                **follicles,
                 "classifier": [title] * len(scans),
                 "repeat": [repeat] * len(scans),
                 "fold": found.folds[repeat][scans].tolist(),
