@@ -155,7 +155,7 @@ def _run(bank: Array, trees: Trees, gate: int, belief: int, out: Array) -> None:
         for t in range(0, len(leaves), 4):
             group = min(4, len(leaves) - t)
             for k in range(group):
-                _ask(maps, origin + first, splits[t + k], codes[k], length)
+                _ask(maps, origin + first, splits[t + k], codes[k], int(length))
             if group == 4:
                 for n in range(count):
                     total = 0

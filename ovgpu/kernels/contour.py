@@ -67,16 +67,14 @@ def _attract(
 def _smooth(within: Array, inside: Array, out: Array, wide: int, value: int) -> None:
     """A pixel keeps ``value`` only as the middle of three such in a straight line."""
     allowed, target = within[wide + 1 :], out[wide + 1 :]
-    line, below = inside[wide:], inside[2 * wide :]
-    flip = np.uint8(1 - value)
-    for i in range(len(below) - 2):
-        straight = (
-            ((line[i] ^ flip) & (line[i + 2] ^ flip))
-            | ((inside[i + 1] ^ flip) & (below[i + 1] ^ flip))
-            | ((inside[i] ^ flip) & (below[i + 2] ^ flip))
-            | ((inside[i + 2] ^ flip) & (below[i] ^ flip))
-        )
-        target[i] = (((line[i + 1] ^ flip) & straight) ^ flip) & allowed[i]
+    flip, one, row = np.uint8(1 - value), np.uint64(1), np.uint64(wide)
+    for i in range(np.uint64(len(inside) - 2 * wide - 2)):
+        at = i + row + one
+        straight = np.uint8(0)
+        for step in (one, row - one, row, row + one):
+            both = np.uint8(inside[at - step] ^ flip) & np.uint8(inside[at + step] ^ flip)
+            straight = np.uint8(straight | both)
+        target[i] = np.uint8(np.uint8(np.uint8(inside[at] ^ flip) & straight) ^ flip) & allowed[i]
 
 
 @compiled

@@ -73,7 +73,7 @@ def _integrate(padded: Array, out: Array) -> None:
 def _run(integrals: Array, corners: Array, splits: Array, stages: Array, alive: Array) -> None:
     planes, rows, columns = alive.shape
     wide = integrals.shape[2]
-    band = 4  # rows walked as one line; a band is dropped once none of its pixels is left
+    band = 16  # rows walked as one line; a band is dropped once none of its pixels is left
     votes = np.empty(band * wide, np.int16)
     for p in range(planes):
         sums = integrals[p].ravel()
@@ -98,7 +98,7 @@ def _run(integrals: Array, corners: Array, splits: Array, stages: Array, alive: 
 
 
 @compiled
-def _vote(sums: Array, wide: int, at: Array, split: Array, votes: Array, length: int) -> None:
+def _vote(sums: Array, wide: int, at: Array, split: Array, votes: Array, length: np.uint64) -> None:
     # Tuples stay in registers, where arrays would be read again for every pixel.
     def place(k: int) -> tuple[np.uint64, np.int16]:
         return np.uint64(at[k, 0] * wide + at[k, 1]), at[k, 2]

@@ -69,7 +69,7 @@ def _filter(pixels: Array, window: tuple[int, ...], out: Array) -> None:
                 sums[r, c] = total
                 variances[r, c] = np.int32(area * square - total * total)
             for c in range(columns):
-                noise += np.uint32(variances[r, c])
+                noise += int(np.uint32(variances[r, c]))
         floor = np.int32(max(noise // (rows * columns), 1))
         for r in range(rows):
             for c in range(columns):

@@ -45,16 +45,21 @@ def field_of_view(pixels: Array, valid: Array | None = None) -> View:
     # if it is too large for a banner.
     speckled = _count(core)
     smooth = 4 * speckled + (speckled > 0) * (shape[0] * shape[1] // 5) < _count(solid)
-    echo |= lit & smooth
+    echo |= _in_planes(lit, smooth)
     fan = wrap_echoes(echo, dilate(_main_bodies(xp.where(smooth, solid, core)), 2))
     clean = fan.copy()
     erase_marks(pixels, clean)
     # Marks are sparse. Where strokes are everywhere, they are sharp, bright speckle.
-    clean |= fan & (_count(clean) < (1 - _MOST_MARKED) * _count(fan))
+    clean |= _in_planes(fan, _count(clean) < (1 - _MOST_MARKED) * _count(fan))
     if valid is not None:
         clean &= valid
         fan &= valid | lit  # colour covers echoes; beyond a sweep there are none
     return View(fan, clean)
+
+
+def _in_planes(stack: Array, chosen: Array) -> Array:
+    """``stack & chosen``, which NumPy broadcasts ten times as fast over bytes."""
+    return (stack.view("uint8") & chosen.view("uint8")).view(bool)
 
 
 def _count(stack: Array) -> Array:

@@ -15,9 +15,9 @@ from ovgpu.segment.cascade import Stage, make_stage, prepare_bank, starting_scor
 from ovgpu.segment.maps import BELIEF, FINE, NAMES, halve
 from ovgpu.segment.settings import CascadeSettings, StageSettings
 
-_VIEWS_PER_CASE, _MOST_VIEWS = 4, 6000
-_PIXELS_PER_VIEW = 48
-_FEATURES, _BRED, _CANDIDATES = 700, 250, 40
+_VIEWS_PER_CASE, _MOST_VIEWS = 10, 10_000
+_PIXELS_PER_VIEW = 40
+_FEATURES, _BRED, _CANDIDATES = 700, 400, 28
 _RATE, _DAMPING = 0.2, 100.0
 _PARTS = 4
 """Each tree chooses its questions on one of this many parts of the views."""
@@ -32,7 +32,7 @@ def fit_cascade(
     Every stage sees fresh views, on which the earlier stages err much as they will on new scans.
     """
     random = np.random.default_rng(seed)
-    views = min(sum(_VIEWS_PER_CASE * min(len(case), 4) for case in cases), _MOST_VIEWS)
+    views = min(sum(_VIEWS_PER_CASE * min(len(case), 2) for case in cases), _MOST_VIEWS)
     stages: list[Stage] = []
     fitted = []
     useful = np.empty((0, 2, 3), np.int64)
@@ -99,7 +99,7 @@ def _sample(
     places: NDArray[np.int64],
     random: np.random.Generator,
 ) -> tuple[NDArray[np.uint8], ...]:
-    """Features, truth and earlier belief at random pixels that the earlier stages have not rejected."""
+    """Features, truth and earlier belief at random pixels that no earlier stage has rejected."""
     views = np.stack([vary(case[random.integers(len(case))], random) for case in cases])
     side = stage.grid
     bank = prepare_bank(views[:, :TRUTH], stages, side)

@@ -1,6 +1,8 @@
 """From each plane's probabilities to one lesion, or none."""
 
-from ovgpu.backend import Array, backend_of
+import numpy as np
+
+from ovgpu.backend import Array, backend_of, to_host
 from ovgpu.preprocess.shapes import dilate, erode, fill_holes
 from ovgpu.scan import Kind
 from ovgpu.segment.base import Point
@@ -25,7 +27,7 @@ def join_beliefs(
 ) -> Array:
     """`Segmenter.join` for uint8 probabilities on a square grid, as ``grey`` and ``fan`` are."""
     xp = backend_of(evidence).xp
-    belief = evidence if len(evidence) == 1 else _mean_over_planes(evidence, 1)
+    belief = _mean_of_three(evidence)
     # The less sure the map, the lower the level that gives the best expected overlap.
     mass = belief.sum(dtype=xp.int64)
     sureness = (belief.astype(xp.uint16) * belief).sum(dtype=xp.int64) // xp.maximum(mass, 1)
@@ -34,7 +36,8 @@ def join_beliefs(
     lesion = main_object(belief > level, weight=belief, seed=cell)
     if cell is None:
         reach = round(_STEADY_PLANES * len(belief)) if kind == "volume" else 0
-        doubt = 1 - _mean_over_planes(erode(belief * lesion), reach).max() / 255
+        cores = to_host(erode(belief * lesion).max(axis=(1, 2))) / 255
+        doubt = 1 - np.convolve(cores, np.ones(2 * reach + 1)).max() / (2 * reach + 1)
         if doubt > (1 - presence) / min(len(belief), _CHANCES):
             return xp.zeros_like(belief)
     elif not lesion[cell]:  # the user sees a lesion that the trees do not
@@ -46,9 +49,8 @@ def join_beliefs(
     return xp.where(lesion, xp.maximum(raised, 128), xp.minimum(raised, 127) * dilate(lesion))
 
 
-def _mean_over_planes(stack: Array, reach: int) -> Array:
-    """Of uint8 planes up to ``reach`` away, with the end planes repeated."""
+def _mean_of_three(stack: Array) -> Array:
+    """Of each uint8 plane and its two neighbours, with the end planes repeated."""
     xp = backend_of(stack).xp
-    size = 2 * reach + 1
-    sums = xp.pad(stack, ((reach + 1, reach), (0, 0), (0, 0)), mode="edge").cumsum(0, xp.int32)
-    return ((sums[size:] - sums[:-size] + reach) // size).astype(xp.uint8)
+    padded = xp.concatenate([stack[:1], stack, stack[-1:]]).astype(xp.uint16)
+    return ((padded[:-2] + padded[1:-1] + padded[2:] + 1) // 3).astype(xp.uint8)

@@ -55,11 +55,11 @@ class StageSettings(Settings):
 
 
 _STAGES: tuple[tuple[Literal["lesion", "edge"], Literal[32, 64], int], ...] = (
-    ("edge", 32, 160),
-    ("lesion", 32, 160),
-    ("edge", 32, 160),
+    ("edge", 32, 300),
     ("lesion", 32, 200),
-    ("lesion", 32, 160),
+    ("edge", 32, 300),
+    ("lesion", 32, 320),
+    ("lesion", 32, 240),
     ("lesion", 64, 80),
 )
 
