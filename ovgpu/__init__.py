@@ -10,7 +10,7 @@ _HOMES = {
     "BatchOptions": "ovgpu.batch.options",
     "Model": "ovgpu.model",
     "OvgpuError": "ovgpu.errors",
-    "Resources": "ovgpu.batch.resources",
+    "Resources": "ovgpu.batch.slurm",
     "Scan": "ovgpu.scan",
     "Workflow": "ovgpu.workflow",
     "check_inputs": "ovgpu.commands.check",

@@ -15,14 +15,14 @@ def test_extending_merges_replaces_and_removes(tmp_path):
     path = tmp_path / "mine.toml"
     text = """extends = "default"
     segmenter.kind = "otsu"
-    features = { most_planes = false, gabor = false, texture = { levels = 8, coarse = false } }
+    features = { most_planes = false, gabor = false, texture = { levels = 8, volume = false } }
     """
     path.write_text(text.replace("\n", "\r\n"), encoding="utf-8-sig")  # as Notepad saves it
     workflow = load_workflow(path)
     features = workflow.features
     assert (workflow.name, workflow.segmenter.kind) == ("mine", "otsu")
     assert (features.most_planes, features.gabor, features.texture.levels) == (None, None, 8)
-    assert not features.texture.coarse
+    assert not features.texture.volume
     assert features.margin is not None
 
 

@@ -84,5 +84,7 @@ def _compare(name: str, stages: dict[Backend, Stage], repeats: int) -> dict[str,
         allowed = stage.tolerance * np.nanmax(np.abs(first)) if stage.tolerance else 0
         if not np.allclose(other, first, rtol=0, atol=allowed, equal_nan=True):
             raise OvgpuError(f"{name}: the GPU's result is not the CPU's. Run `ovgpu doctor`.")
-    timings = {b.device: time_call(each.call, b, repeats) for b, each in stages.items()}
+    timings: dict[str, Any] = {
+        b.device: time_call(each.call, b, repeats) for b, each in stages.items()
+    }
     return {"items": stage.items, "unit": stage.unit, "cpu": None, "gpu": None, **timings}

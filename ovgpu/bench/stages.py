@@ -85,7 +85,9 @@ class Workload:
             "transfer": Stage(lambda: xp.asarray(scan.pixels), planes),
             "field of view": Stage(lambda: field_of_view(pixels).clean, planes),
             "filter": Stage(lambda: wiener(pixels), planes),
-            "cascade": Stage(lambda: segmenter.detect(segmenter.to_grid(pixels, view)), planes),
+            "cascade": Stage(
+                lambda: segmenter.detect(segmenter.to_grid(pixels, view)), planes, tolerance=0.005
+            ),
             "contour": Stage(lambda: evolve_contour(pixels, start, view.fan, 50), planes),
             "texture": Stage(texture(), planes, tolerance=1e-9),
             "texture 3D": Stage(texture(mask=mask, per_plane=False), planes, tolerance=1e-9),

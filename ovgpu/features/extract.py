@@ -38,8 +38,7 @@ def prepare_planes(
         # The filter smears calipers and the frame over half its window.
         usable = erode(region.usable, settings.wiener // 2)
         region = Region(wiener(region.pixels, settings.wiener), region.mask, usable)
-    coarse = settings.texture and settings.texture.coarse
-    wanted = coarse or settings.gabor or settings.shape or settings.margin or settings.structure
+    wanted = settings.gabor or settings.shape or settings.margin or settings.structure
     patches = plane_patches(region, spacing) if wanted else None
     if settings.resize:
         region = region.resampled(boxes_around(*bounds(region.usable)), (settings.resize,) * 2)
@@ -106,10 +105,6 @@ def _patch_features(patches: Patches, settings: FeatureSettings) -> Features:
         features |= structure_features(patches)
     if settings.gabor:
         features |= gabor_features(patches, settings.gabor)
-    if settings.texture and settings.texture.coarse:
-        echoes = (patches.inside > 0.5) & (patches.usable > 0.5)
-        texture = _texture(patches.grey.astype(np.uint8), echoes, settings.texture)
-        features |= {f"coarse_{name}": value for name, value in texture.items()}
     return features
 
 

@@ -42,7 +42,7 @@ def fourier_features(region: Region, settings: Fourier) -> dict[str, Array]:
     power = power.reshape(-1, _BINS, pool, _BINS, pool).mean(axis=(2, 4))
     energy = (window * window).sum(axis=(1, 2))[:, None, None]
 
-    features = {}
+    features: dict[str, Array] = {}
     for threshold in settings.thresholds_db:
         major, minor, area = central_ellipse(power > energy * 10 ** (threshold / 10))
         sizes = {"major": major * pool, "minor": minor * pool, "area": area * pool**2}

@@ -14,7 +14,6 @@ class Texture(Settings):
     keep: tuple[str, ...] = Field(
         (), description="Names to keep, with `*` as wildcard. Empty keeps the 59 averaged features."
     )
-    coarse: bool = Field(False, description="Also on the patch, where speckle is averaged away.")
     volume: bool = Field(False, description="Also over 13 directions, on a volume's own voxels.")
 
 

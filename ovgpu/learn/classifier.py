@@ -14,7 +14,7 @@ from ovgpu.learn.arrays import Arrays
 from ovgpu.learn.calibration import probabilities
 from ovgpu.learn.decision import UNCERTAIN, Decision
 from ovgpu.learn.machines import Machine
-from ovgpu.learn.samples import Floats, Indices, pool, voters
+from ovgpu.learn.samples import Floats, Indices, pool
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +24,7 @@ class Score:
     probabilities: Floats
     """(classes,)"""
     plane_probabilities: Floats
-    """(planes, classes), of voting planes and others alike."""
-    voted: NDArray[np.bool_]
-    """(planes,) whether the plane held enough of the lesion to count."""
+    """(planes, classes)"""
     prediction: str
     """A class, or ``uncertain`` inside the band."""
     forced: str
@@ -60,7 +58,6 @@ class Classifier:
     members: tuple[Member, ...]
     bias: tuple[float, ...]
     patients: int
-    min_plane_share: float
     decision: Decision
     cloud: novelty.Cloud
     radius: float
@@ -80,10 +77,6 @@ class Classifier:
         xp = backend_of(values).xp
         weight = to_host(weight).astype(float)
         case = np.zeros(len(weight), np.intp)
-        voted = voters(weight, case, self.min_plane_share)
-        if not voted.any():
-            raise OvgpuError("the region is empty on every plane, so there is nothing to classify")
-        weight *= voted
 
         scaled = self.scaler(values.astype(xp.float64))
         evidence = [member.evidence(scaled) for member in self.members]
@@ -95,7 +88,6 @@ class Classifier:
         return Score(
             probabilities=pooled[0],
             plane_probabilities=probabilities(logits, self.patients),
-            voted=voted,
             prediction=UNCERTAIN if uncertain else forced,
             forced=forced,
             novelty=float(distance / self.radius),
@@ -124,7 +116,6 @@ class Classifier:
             ],
             "bias": list(self.bias),
             "patients": self.patients,
-            "min_plane_share": self.min_plane_share,
             "decision": asdict(self.decision),
             "radius": self.radius,
             "summary": dict(self.summary),
@@ -160,7 +151,6 @@ class Classifier:
                 members=members,
                 bias=tuple(document["bias"]),
                 patients=document["patients"],
-                min_plane_share=document["min_plane_share"],
                 decision=Decision(**document["decision"]),
                 cloud=novelty.Cloud(part("cloud")),
                 radius=document["radius"],

@@ -16,7 +16,7 @@ from ovgpu.learn.classifier import Classifier
 from ovgpu.learn.decision import UNCERTAIN, choose_positive, fit_decision
 from ovgpu.learn.folds import inner_splits, patients_by_class
 from ovgpu.learn.novelty import flag_radius
-from ovgpu.learn.samples import Samples, voters
+from ovgpu.learn.samples import Samples
 from ovgpu.learn.settings import LearnSettings
 from ovgpu.learn.tuning import InnerFolds, TrainingSet, Trial
 
@@ -71,7 +71,6 @@ class Training:
         device: Device,
         seed: int,
     ) -> None:
-        samples = samples.take_rows(voters(samples.weight, samples.case, settings.min_plane_share))
         samples = samples.take_cases(samples.planes > 0).thinned(settings.planes_per_case)
         self._notes = check_labels(samples.labels, samples.groups)
         self._positive = choose_positive(samples.labels, positive)
@@ -130,7 +129,6 @@ class Training:
             members=members,
             bias=tuple(bias.tolist()),
             patients=self._patients,
-            min_plane_share=self._settings.min_plane_share,
             decision=fit_decision(held_out, self._inner.codes, positive, self._settings),
             cloud=self._cloud,
             radius=self._radius,

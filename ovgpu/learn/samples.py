@@ -90,13 +90,6 @@ def spread(items: Indices, count: int) -> Indices:
     return items[(2 * np.arange(count) + 1) * len(items) // (2 * count)]
 
 
-def voters(weight: NDArray[Any], case: Indices, min_share: float) -> NDArray[np.bool_]:
-    """Which planes hold enough of the lesion to vote, compared with their case's largest."""
-    largest = np.zeros(case.max(initial=0) + 1)
-    np.maximum.at(largest, case, weight)
-    return (weight > 0) & (weight >= min_share * largest[case])
-
-
 def pool(values: Floats, weight: NDArray[Any], case: Indices) -> Floats:
     """The weighted mean of each case's rows. Every case up to the last must have one."""
     totals = np.bincount(case, weight)

@@ -191,9 +191,6 @@ class LearnSettings(Settings):
     uncertain: float = Field(
         0.0, ge=0, lt=1, description="The share of cases, nearest the threshold, called uncertain."
     )
-    min_plane_share: float = Field(
-        0.25, ge=0, le=1, description="A plane votes if its region is this share of the largest."
-    )
     planes_per_case: int = Field(12, ge=1, description="The most planes of a case to train on.")
     max_planes: int = Field(5000, ge=100, le=50_000, description="The most planes in one fit.")
     inner_folds: int = Field(5, ge=2, le=20, description="Folds for tuning and calibration.")

@@ -6,29 +6,17 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from ovgpu.batch.run import REPORT, Run
+from ovgpu.learn.metrics import TITLES
 from ovgpu.report.methods import methods
 from ovgpu.report.page import render
 from ovgpu.report.plots import svg
-
-_FIGURES = {
-    "auc": "AUC",
-    "accuracy": "Accuracy",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "ppv": "PPV",
-    "npv": "NPV",
-    "brier": "Brier score",
-    "dice": "Dice",
-    "pooled_iou": "Pooled IoU",
-    "uncertain_share": "Called uncertain",
-}
 
 
 def write_evaluation_report(metrics: dict[str, Any], run: Run) -> None:
     page = render(
         "evaluation.html",
         metrics=metrics,
-        titles=_FIGURES,
+        titles=TITLES,
         curves=svg((9, 4.2), partial(_curves, metrics)) if metrics.get("roc") else None,
         methods=methods(metrics, run.details["versions"]),
         unscored=[row for row in run.rows if row["status"] != "ok" and row["message"]],

@@ -60,7 +60,9 @@ def _features(workflow: Table) -> Iterator[str]:
         "gabor": "Gabor magnitudes at {orientations} orientations",
         "fourier": "the ellipse of the power spectrum",
         "shape": "shape",
-        "margin": "margin features",
+        "margin": "margin",
+        "structure": "Gaussian derivatives",
+        "context": "position in the field of view",
     }
     used = (text.format(**features[name]) for name, text in families.items() if features[name])
     yield f"Planes were described by {_listed(used)}"

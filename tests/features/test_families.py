@@ -16,7 +16,7 @@ from ovgpu.features.settings import FeatureSettings, Fourier, Gabor, Lbp
 OUTLINE = FeatureSettings(shape={}, margin={})
 EVERYTHING = FeatureSettings(
     wiener=3,
-    texture={"coarse": True},
+    texture={},
     lbp={"codes": ["lbp", "quasi", "uniform"], "halved": True},
     gabor={},
     fourier={"size": 64},

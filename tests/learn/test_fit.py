@@ -93,12 +93,11 @@ def test_novelty_flags_one_in_a_hundred_and_all_that_is_foreign():
         assert all(score.novelty > 1 for score in scores(classifier, replace(few, values=values)))
 
 
-def test_a_sliver_of_lesion_has_no_vote(average):
+def test_a_plane_counts_by_its_area(average):
     rows = cohort(3, classes=THREE).values
-    alone = average.score_rows(rows[:2], np.array([100, 80]))
-    joined = average.score_rows(rows, np.array([100, 80, 10]))
-    assert joined.voted.tolist() == [True, True, False]
-    np.testing.assert_allclose(joined.probabilities, alone.probabilities)
+    weighted = average.score_rows(rows[:2], np.array([200, 100]))
+    repeated = average.score_rows(rows[[0, 0, 1]], np.ones(3))
+    np.testing.assert_allclose(weighted.probabilities, repeated.probabilities)
 
 
 @given(st.lists(st.floats(width=32), min_size=6, max_size=6))
