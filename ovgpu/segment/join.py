@@ -9,7 +9,7 @@ from ovgpu.segment.base import Point
 from ovgpu.segment.objects import grow_from_seed, main_object, seed_on_grid
 
 _LEAST_LEVEL = 40
-_CHANCES = 4
+_CHANCES = 6
 """Many planes give chance many tries, so up to this many divide the doubt that is allowed."""
 _STEADY_PLANES = 0.03
 """In a volume, a lesion's core lasts for this share of the planes to each side."""
@@ -44,9 +44,18 @@ def join_beliefs(
         grown = grow_from_seed(grey, fan, cell)
         return fill_holes(grown).astype(xp.uint8) * 255
     lesion = fill_holes(lesion)
+    if kind == "volume" and cell is None:
+        lesion = _without_tails(lesion)
     # The slope across the outline is kept, for `to_scan` to place it within a cell.
     raised = xp.minimum(belief, 128 + level) + (127 - level)
     return xp.where(lesion, xp.maximum(raised, 128), xp.minimum(raised, 127) * dilate(lesion))
+
+
+def _without_tails(lesion: Array) -> Array:
+    """Cut off what is thin and leads away from the lesion's body, as a vessel beside it does."""
+    radius = round(int(lesion.sum(axis=(1, 2)).max()) ** 0.5 / 7)
+    body = main_object(erode(lesion, radius)).any(axis=0, keepdims=True)
+    return main_object(lesion & dilate(body, 2 * radius)) if body.any() else lesion
 
 
 def _mean_of_three(stack: Array) -> Array:

@@ -82,7 +82,7 @@ class CascadeSettings(Settings):
         gt=0,
         lt=1,
         description="Probability that a lesion's core must reach to be outlined in an image. "
-        "In a volume or cine it must come four times as near to 1.",
+        "In a volume or cine it must come six times as near to 1.",
     )
 
     @field_validator("stages")
@@ -102,7 +102,7 @@ class NetworkSettings(Settings):
         gt=0,
         lt=1,
         description="Probability that a lesion's core must reach to be outlined in an image. "
-        "In a volume or cine it must come four times as near to 1.",
+        "In a volume or cine it must come six times as near to 1.",
     )
 
 

@@ -33,6 +33,13 @@ def test_a_plane_that_was_missed_does_not_cut_the_lesion():
     assert joined(evidence)[5:20, 20, 20].all()
 
 
+def test_a_vessel_that_touches_the_lesion_is_cut_off():
+    vessel = (abs(PLANES - 12) < 3) & (abs(ROWS - 20) < 2) & (COLUMNS > 20)
+    lesion = joined(250 * (LARGE | vessel))
+    assert lesion[LARGE].mean() > 0.99
+    assert not lesion[:, :, 34:].any()
+
+
 def test_a_sure_guess_in_one_plane_is_no_lesion():
     assert not joined(255 * LARGE * (PLANES == 12)).any()
 
