@@ -25,7 +25,7 @@ class Workflow(Settings):
     """Everything that decides a result, other than the scans."""
 
     name: str = Field(description="By default, the file's name.")
-    description: str = Field("", description="A sentence for the report.")
+    description: str = Field("", description="A sentence on what it is for.")
     seed: int = Field(0, ge=0, lt=2**31, description="Of every random choice in training.")
     segmenter: SegmenterSettings | None = None
     crossfit: int = Field(

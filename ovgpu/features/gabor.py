@@ -21,30 +21,40 @@ def _bank(settings: Gabor) -> list[tuple[float, float]]:
     return [(f, step * k) for f in settings.frequencies for k in range(settings.orientations)]
 
 
-@lru_cache(maxsize=1024)
 def _response(size: int, frequency: float, centre: float) -> NDArray[Any]:
     """The spectrum of one axis of a sampled filter: a Gaussian and its aliases."""
     offsets = np.fft.fftfreq(size)[:, None] - centre + np.arange(-2, 3)
     sigma = _SIGMA_IN_PERIODS / frequency
     response = np.exp(-2 * (math.pi * sigma * offsets) ** 2).sum(-1)
-    return np.where(response > 1e-7, response, 0).astype(np.float32)
+    return np.where(response > 1e-6, response, 0)
 
 
-def _filtered(planes: Array, settings: Gabor) -> Iterator[Array]:
-    backend = backend_of(planes)
-    xp, fft = backend.xp, backend.fft
-    _, rows, columns = planes.shape
-    spectrum = fft.fft2(planes.astype(np.float32))
+@lru_cache(maxsize=4)
+def _bands(rows: int, columns: int, settings: Gabor) -> list[list[tuple[slice, NDArray[Any]]]]:
+    """For each filter, the runs of rows that it passes, and its response there."""
+    filters = []
     for frequency, degrees in _bank(settings):
         down = _response(rows, frequency, -frequency * math.sin(math.radians(degrees)))
         across = _response(columns, frequency, frequency * math.cos(math.radians(degrees)))
-        # The filter passes a band of columns, so the first transform skips the others.
-        partial = xp.zeros(spectrum.shape, np.complex64)
-        edges = np.flatnonzero(np.diff(across > 0, prepend=False, append=False))
-        for start, stop in edges.reshape(-1, 2).tolist():
-            band = spectrum[..., start:stop] * xp.asarray(down[:, None] * across[start:stop])
-            partial[..., start:stop] = fft.ifft(band, axis=1, overwrite_x=True)
-        yield fft.ifft(partial, axis=2, overwrite_x=True)
+        edges = np.flatnonzero(np.diff(down > 0, prepend=False, append=False))
+        runs = [slice(*ends) for ends in edges.reshape(-1, 2).tolist()]
+        filters.append([(run, np.outer(down[run], across).astype(np.complex64)) for run in runs])
+    return filters
+
+
+def _filtered(planes: Array, settings: Gabor) -> Iterator[Array]:
+    """Each filter's output, which the next one overwrites."""
+    backend = backend_of(planes)
+    xp, fft = backend.xp, backend.fft
+    spectrum = fft.fft2(planes.astype(np.float32))
+    partial = xp.empty(spectrum.shape, np.complex64)
+    for bands in _bands(*planes.shape[1:], settings):
+        partial.view(np.uint8).fill(0)  # as bytes, this is one memset
+        # The first transform skips the rows that the filter stops.
+        for run, response in bands:
+            band = spectrum[:, run] * xp.asarray(response)
+            partial[:, run] = fft.ifft(band, axis=2, overwrite_x=True)
+        yield fft.ifft(partial, axis=1, overwrite_x=True)
 
 
 def gabor_magnitudes(planes: Array, settings: Gabor) -> Array:
