@@ -3,13 +3,27 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ovgpu.preprocess.shapes import dilate
 from ovgpu.segment.maps import FAN, FINE, GREY, SPREAD
 
 TRUTH = 3
 """The channel after the grids' own: each cell's share of lesion."""
 _BESIDE, _PLAIN = 0.05, 0.03
 """Shares of the views that are made to show no lesion, as few training sets have any."""
+_HEALED = 0.3
 _AXIS = (np.arange(FINE, dtype=np.float32) + 0.5) / FINE - 0.5
+
+
+def pick_plane(case: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
+    """A random plane of a case, at times with its lesion replaced by a clear plane's tissue.
+
+    Otherwise the vessels and bowel in the middle of a sweep are never seen without a lesion.
+    """
+    plane = case[random.integers(len(case))]
+    clear = np.flatnonzero(~case[:, TRUTH].any(axis=(1, 2)))
+    if len(clear) and random.random() < _HEALED:
+        return np.where(dilate(plane[TRUTH:] > 0, 2), case[random.choice(clear)], plane)
+    return plane
 
 
 def vary(plane: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:

@@ -9,7 +9,7 @@ from ovgpu.backend import Array
 from ovgpu.backend.jit import compiled
 from ovgpu.kernels.cascade import DEPTH, LOGIT, REACH, difference, steps
 from ovgpu.preprocess.shapes import dilate, erode
-from ovgpu.segment.augment import TRUTH, vary
+from ovgpu.segment.augment import TRUTH, pick_plane, vary
 from ovgpu.segment.boosting import bin_features, fit_tree
 from ovgpu.segment.cascade import Stage, make_stage, prepare_bank, starting_scores
 from ovgpu.segment.maps import BELIEF, FINE, NAMES, halve
@@ -100,7 +100,7 @@ def _sample(
     random: np.random.Generator,
 ) -> tuple[NDArray[np.uint8], ...]:
     """Features, truth and earlier belief at random pixels that no earlier stage has rejected."""
-    views = np.stack([vary(case[random.integers(len(case))], random) for case in cases])
+    views = np.stack([vary(pick_plane(case, random), random) for case in cases])
     side = stage.grid
     bank = prepare_bank(views[:, :TRUTH], stages, side)
     truth = views[:, TRUTH]
