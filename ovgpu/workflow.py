@@ -82,9 +82,9 @@ def _read(source: str | os.PathLike[str]) -> dict[str, Any]:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise OvgpuError(f"{path}: not TOML in UTF-8 ({error}). Mend it and save again.") from None
-    match table.get("segmenter"):
-        case {"path": str(network)} as segmenter:
-            segmenter["path"] = path.parent.absolute() / network
+    match table:
+        case {"segmenter": {"path": str(network)}}:
+            table["segmenter"]["path"] = path.parent.absolute() / network
     base = table.pop("extends", None)
     if base is not None and base not in names:
         raise OvgpuError(f"{path}: extends must be one of {', '.join(names)}, not {base!r}.")

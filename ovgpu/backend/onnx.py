@@ -24,8 +24,8 @@ def runtime() -> Any:
         import onnxruntime
     except ImportError:
         raise OvgpuError(
-            "a network needs ONNX Runtime: pip install 'ovgpu[unet]', "
-            "or 'ovgpu[unet-gpu]' beside the `cuda13` extra"
+            "a network needs ONNX Runtime. In ovgpu's checkout: pip install '.[unet]', "
+            "or '.[unet-gpu]' beside the `cuda13` extra"
         ) from None
     onnxruntime.disable_telemetry_events()
     return onnxruntime
@@ -101,8 +101,8 @@ class Network:
             if _CUDA in session.get_providers():
                 return session
         warnings.warn(
-            "ONNX Runtime cannot use the GPU, so the network runs on the CPU. With CUDA 13: "
-            "pip uninstall onnxruntime onnxruntime-gpu && pip install 'ovgpu[unet-gpu]'",
+            "ONNX Runtime cannot use the GPU, so the network runs on the CPU. With CUDA 13, in "
+            "ovgpu's checkout: pip uninstall onnxruntime onnxruntime-gpu; pip install '.[unet-gpu]'",
             stacklevel=1,
         )
         return None

@@ -44,6 +44,18 @@ class ViolaJonesSettings(_WaveletSettings):
     )
 
 
+class BeliefSettings(Settings):
+    """Of the segmenters that give each cell a probability of lesion."""
+
+    presence: float = Field(
+        0.4,
+        gt=0,
+        lt=1,
+        description="Probability that a lesion's core must reach to be outlined in an image. "
+        "In a volume or cine it must come six times as near to 1.",
+    )
+
+
 class StageSettings(Settings):
     """One stage of the tree cascade."""
 
@@ -64,7 +76,7 @@ _STAGES: tuple[tuple[Literal["lesion", "edge"], Literal[32, 64], int], ...] = (
 )
 
 
-class CascadeSettings(Settings):
+class CascadeSettings(BeliefSettings):
     """Stages of boosted shallow trees, each reading the probability maps of those before."""
 
     trainable: ClassVar[bool] = True
@@ -76,13 +88,6 @@ class CascadeSettings(Settings):
         min_length=1,
         max_length=20,
         description="The stages in order: coarse before fine, and last a lesion stage on 64.",
-    )
-    presence: float = Field(
-        0.4,
-        gt=0,
-        lt=1,
-        description="Probability that a lesion's core must reach to be outlined in an image. "
-        "In a volume or cine it must come six times as near to 1.",
     )
 
     @field_validator("stages")
@@ -96,27 +101,17 @@ class CascadeSettings(Settings):
         return stages
 
 
-class NetworkSettings(Settings):
-    presence: float = Field(
-        0.4,
-        gt=0,
-        lt=1,
-        description="Probability that a lesion's core must reach to be outlined in an image. "
-        "In a volume or cine it must come six times as near to 1.",
-    )
-
-
-class UnetSettings(NetworkSettings):
+class UnetSettings(BeliefSettings):
     """A compact U-Net, trained with PyTorch and stored as ONNX."""
 
     trainable: ClassVar[bool] = True
     kind: Literal["unet"] = Field("unet", description="Names this segmenter.")
     steps: int = Field(
-        9000, ge=1, le=10**6, description="Training steps of 32 planes; at most 20 for each case."
+        10000, ge=1, le=10**6, description="Training steps of 32 planes; at most 20 for each case."
     )
 
 
-class OnnxSettings(NetworkSettings):
+class OnnxSettings(BeliefSettings):
     """A network trained elsewhere, under the contract in docs/unet.md."""
 
     trainable: ClassVar[bool] = False

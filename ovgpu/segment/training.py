@@ -27,7 +27,9 @@ _LESION_PLANES, _CLEAR_PLANES = 12, 12
 def check_can_fit(settings: SegmenterSettings) -> None:
     """Raise at once what would otherwise stop the fit after every scan has been read."""
     if settings.kind == "unet" and not all(map(find_spec, ("torch", "onnx", "onnxruntime"))):
-        raise OvgpuError("training the U-Net needs PyTorch: pip install 'ovgpu[unet-train]'")
+        raise OvgpuError(
+            "training the U-Net needs PyTorch. In ovgpu's checkout: pip install '.[unet-train]'"
+        )
     untrained_arrays(settings)
 
 
@@ -35,7 +37,7 @@ def make_example(
     settings: SegmenterSettings, scan: Scan, mask: Array, device: Device = "cpu"
 ) -> dict[str, NDArray[np.uint8]]:
     """A few planes on the segmenter's grid; the last channel is each cell's share of lesion."""
-    if not settings.trainable:
+    if settings.kind == "otsu" or settings.kind == "onnx":
         return {}
     xp = get_backend(device).xp
     mask = to_host(mask)

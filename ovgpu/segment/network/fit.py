@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
@@ -22,7 +23,7 @@ from ovgpu.segment.settings import UnetSettings
 _PARTS, _PART_VIEWS = 2, 16
 """A batch's parts have a thread each. Sums keep their order, so cores do not change the result."""
 _STEPS_PER_CASE = 20
-_MUON_RATE, _ADAM_RATE, _DECAY, _MOMENTUM = 0.02, 0.01, 0.05, 0.9
+_MUON_RATE, _ADAM_RATE, _DECAY, _MOMENTUM = 0.025, 0.01, 0.03, 0.9
 _WARMING, _COOLING = 0.05, 0.7
 """Shares of the steps in which the rates rise from 0, and fall back to it."""
 _MOST_CALIBRATIONS = 16
@@ -36,14 +37,14 @@ def fit_unet(
     steps = min(settings.steps, _STEPS_PER_CASE * len(cases))
     random = np.random.default_rng(seed)
     with _repeatable(seed):
-        unet = Unet().to(device, memory_format=torch.channels_last)
+        unet = Unet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         _descend(unet, cases, steps, random.spawn(_PARTS), device)
         count = min(_MOST_CALIBRATIONS, steps)
         batches = [draw_views(cases, 2 * _PART_VIEWS, random, device)[0] for _ in range(count)]
         update_bn(batches, unet)
         content = export(unet.cpu().eval())
         grey = batches[0][:4].cpu()
-        expected = unet(grey).sigmoid().numpy(force=True)
+        expected = unet(grey)[0].sigmoid().numpy(force=True)
     if not np.allclose(Network(content)(grey.numpy()), expected, atol=1e-3):
         raise OvgpuError(
             "the stored network does not reproduce the trained one: upgrade torch and onnxruntime"
@@ -83,13 +84,16 @@ def _descend(
 ) -> None:
     """Muon for the convolutions, and Adam for the rest."""
     kernels = [*unet.convolutions.parameters()]
-    others = [*unet.norms.parameters(), *unet.head.parameters()]
+    others = [*unet.norms.parameters(), *unet.head.parameters(), *unet.edge_head.parameters()]
     momenta = [torch.zeros_like(kernel) for kernel in kernels]
     adam = torch.optim.Adam(others, betas=(_MOMENTUM, 0.99), fused=True)
 
     def gradients(random: np.random.Generator) -> tuple[Tensor, ...]:
         grey, truth = draw_views(cases, _PART_VIEWS, random, device)
-        return torch.autograd.grad(_loss(unet(grey), truth), kernels + others)
+        lesion, edge = unet(grey)
+        around = functional.avg_pool2d(truth, 4, 2, 1, count_include_pad=False)
+        loss = _loss(lesion, truth) + 0.5 * _loss(edge, 4 * around * (1 - around))
+        return torch.autograd.grad(loss, kernels + others)
 
     # The threads share the network, so it must keep no running statistics.
     for norm in unet.norms:
@@ -121,8 +125,9 @@ def _muon_step(kernel: Tensor, momentum: Tensor, *, rate: float) -> None:
 
     PyTorch's own Muon takes only matrices, and works in bfloat16, which most CPUs emulate.
     """
-    momentum.mul_(_MOMENTUM).add_(kernel.grad)
-    channels_last = kernel.grad.add(momentum, alpha=_MOMENTUM).permute(0, 2, 3, 1)
+    gradient = cast(Tensor, kernel.grad)
+    momentum.mul_(_MOMENTUM).add_(gradient)
+    channels_last = gradient.add(momentum, alpha=_MOMENTUM).permute(0, 2, 3, 1)
     matrix = channels_last.flatten(1) / (channels_last.norm() + 1e-9)
     for _ in range(4):  # Newton-Schulz iterations
         gram = matrix @ matrix.T

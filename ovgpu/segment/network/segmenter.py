@@ -17,7 +17,7 @@ from ovgpu.scan import Kind, Spacing
 from ovgpu.segment.base import Point, Segmenter
 from ovgpu.segment.join import join_beliefs
 from ovgpu.segment.network.grids import FAN, GREY, network_grids
-from ovgpu.segment.settings import NetworkSettings
+from ovgpu.segment.settings import BeliefSettings
 
 _SIDES = range(16, 513)
 _CELLS_AT_ONCE = {"cpu": 2**18, "gpu": 2**24}
@@ -31,7 +31,7 @@ def network_arrays(content: bytes) -> dict[str, NDArray[np.uint8]]:
     return {"onnx": np.frombuffer(content, np.uint8)}
 
 
-def read_network(path: Path, settings: NetworkSettings) -> dict[str, NDArray[np.uint8]]:
+def read_network(path: Path, settings: BeliefSettings) -> dict[str, NDArray[np.uint8]]:
     """A user's ONNX file, once it has been seen to keep the contract."""
     runtime()
     with reading(path):
@@ -45,7 +45,7 @@ def read_network(path: Path, settings: NetworkSettings) -> dict[str, NDArray[np.
 
 
 class NetworkSegmenter(Segmenter):
-    def __init__(self, settings: NetworkSettings, arrays: Mapping[str, Array]) -> None:
+    def __init__(self, settings: BeliefSettings, arrays: Mapping[str, Array]) -> None:
         if "onnx" not in arrays:
             raise OvgpuError("the segmenter's network is missing: train the model again")
         self.settings = settings

@@ -19,7 +19,8 @@ _CLEAR = 0.04
 _MARKED = 0.4
 """Share of the views with calipers around nothing."""
 _KNOTS = 9
-_STRENGTH = 1.25
+_STRENGTH = 1.2
+"""Scales the spread of every random change of shape and gain."""
 
 
 def draw_views(

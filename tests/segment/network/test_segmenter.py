@@ -178,7 +178,7 @@ print(os.environ["ORT_DISABLE_TELEMETRY"])
 def test_a_missing_runtime_gets_the_install_command(monkeypatch):
     content = darker_than(82)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(OvgpuError, match=r"pip install 'ovgpu\[unet\]'"):
+    with pytest.raises(OvgpuError, match=r"pip install '\.\[unet\]'"):
         segmenter_of(content)
 
 
@@ -203,6 +203,6 @@ def test_both_devices_give_one_mask(gpu):
     if "CUDAExecutionProvider" in runtime().get_available_providers():
         mask = outline(segmenter, gpu.xp.asarray(pixels))
     else:
-        with pytest.warns(UserWarning, match=r"runs on the CPU.*ovgpu\[unet-gpu\]"):
+        with pytest.warns(UserWarning, match=r"runs on the CPU.*\.\[unet-gpu\]"):
             mask = outline(segmenter, gpu.xp.asarray(pixels))
     assert dice(to_host(mask), outline(segmenter, pixels)) > 0.999
