@@ -102,7 +102,7 @@ class Network:
                 return session
         warnings.warn(
             "ONNX Runtime cannot use the GPU, so the network runs on the CPU. With CUDA 13, in "
-            "ovgpu's checkout: pip uninstall onnxruntime onnxruntime-gpu; pip install '.[unet-gpu]'",
+            "the checkout: pip uninstall onnxruntime onnxruntime-gpu; pip install '.[unet-gpu]'",
             stacklevel=1,
         )
         return None

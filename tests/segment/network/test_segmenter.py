@@ -164,11 +164,11 @@ def test_scoring_imports_only_the_runtime_and_turns_its_telemetry_off(tmp_path):
     ovgpu.train(manifest, tmp_path / "m.ovgpu", workflow=workflow, options=INLINE)
     program = """
 import os, sys
-sys.modules.update(torch=None, onnx=None)
 import ovgpu, ovgpu.commands.score
 assert "onnxruntime" not in sys.modules
 print(ovgpu.load_model("m.ovgpu").score(ovgpu.read_scan("a.nii"), device="cpu").status)
 print(os.environ["ORT_DISABLE_TELEMETRY"])
+assert not {"torch", "onnx"} & set(sys.modules)
 """
     clean = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
     said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=clean)

@@ -98,7 +98,7 @@ def test_a_removed_lesion_leaves_only_tissue_within_the_fan(radius, seed):
 
 
 def test_a_missing_extra_is_reported_before_any_scan_is_read(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "onnx", None)
     (tmp_path / "manifest.csv").write_text("path,mask\nabsent.png,absent-mask.png\n")
     with pytest.raises(OvgpuError, match=r"pip install '\.\[unet-train\]'"):
         ovgpu.train(
