@@ -36,7 +36,10 @@ def diagnose() -> Diagnosis:
     checks: dict[str, Callable[[], None]] = {
         "texture on the CPU equals a hand count": partial(_hand_count, "cpu"),
         "a volume is written and read back": _round_trip,
-        "a Dask cluster starts and computes": _cluster,
+        # A single GPU has one worker and so no cluster.
+        "a Dask cluster starts and computes": partial(
+            _cluster, "gpu" if choice.gpus > 1 else "cpu"
+        ),
     }
     if choice.device == "gpu":
         checks["texture on the GPU equals a hand count"] = partial(_hand_count, "gpu")
@@ -69,8 +72,8 @@ def _round_trip() -> None:
         np.testing.assert_array_equal(read_scan(path).pixels, scan.pixels)
 
 
-def _cluster() -> None:
-    with Runner(BatchOptions(workers=2, progress=False)) as runner:
+def _cluster(device: Device) -> None:
+    with Runner(BatchOptions(device=device, workers=2, progress=False)) as runner:
         np.testing.assert_array_equal(runner.map(abs, [-1, -2, -3], "Self-test"), [1, 2, 3])
 
 

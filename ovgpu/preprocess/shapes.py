@@ -20,7 +20,8 @@ def erode(stack: Array, radius: int = 1) -> Array:
 def _sweep(stack: Array, radius: int, operation: Literal["dilation", "erosion"]) -> Array:
     backend = backend_of(stack)
     if backend.is_gpu:
-        footprint = backend.xp.ones((1, 2 * radius + 1, 2 * radius + 1), np.bool_)
+        # cuCIM takes a box's shape. To inspect an array, it would wait for the device twice.
+        footprint = (1, 2 * radius + 1, 2 * radius + 1)
         return getattr(backend.skimage("morphology"), operation)(stack, footprint)
     combine = np.maximum if operation == "dilation" else np.minimum
     # On planes this small, shifted slices are ten times as fast as scikit-image.

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-import SimpleITK
 from PIL import Image
 
 import ovgpu
@@ -32,6 +31,8 @@ def pcos_model(sections, tmp_path_factory):
 def test_volumes_give_counts_a_table_and_a_numbered_mask_that_agree(tmp_path):
     manifest = ovgpu.write_phantoms(tmp_path / "in", 2, kind="ovary", shape=(56, 112, 128))
     assert cli("follicles", manifest, "--out", tmp_path, "--rule", "rotterdam-2003") == 0
+
+    import SimpleITK  # here, so that the GPU tests run without it
 
     follicles = read_rows(tmp_path / "follicles.csv")
     for row in read_rows(tmp_path / "cases.csv"):

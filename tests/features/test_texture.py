@@ -3,7 +3,6 @@ import csv
 import numpy as np
 import pytest
 import scipy.stats
-import SimpleITK
 from hypothesis import given
 from skimage.feature import graycomatrix, graycoprops
 
@@ -17,6 +16,8 @@ SPECKLE = np.random.default_rng(1).integers(0, 256, (3, 17, 23), dtype=np.uint8)
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 @pytest.mark.parametrize("per_plane", [True, False])
 def test_ibsi_phantom_gives_every_reference_value(data, per_plane, dtype):
+    import SimpleITK  # here, so that the GPU tests run without it
+
     pixels, mask = (
         SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(data / "ibsi" / f"{name}.nii.gz"))
         for name in ("phantom", "mask")

@@ -4,7 +4,6 @@ import struct
 
 import numpy as np
 import pydicom
-import SimpleITK as sitk
 from PIL import Image
 from pydicom import Dataset, uid
 from scipy.ndimage import gaussian_filter
@@ -35,6 +34,8 @@ def picture(path, array, mode=None, **options):
 
 
 def itk(path, array, spacing=SPACING, origin=(10.5, -20.25, 3.0), direction=None, compress=False):
+    import SimpleITK as sitk  # here, so that the GPU tests run without it
+
     image = sitk.GetImageFromArray(array, isVector=array.ndim == 4)
     image.SetSpacing(spacing[::-1][: image.GetDimension()])
     image.SetOrigin(origin[: image.GetDimension()])

@@ -57,6 +57,12 @@ class FakeModule:
             if name == "label":  # it reads its structure on the host
                 arguments = (arguments[0], *wrap(arguments[1:]))
                 keywords = wrap(keywords)
+            if name in ("erosion", "dilation"):
+                image, footprint = arguments
+                if isinstance(footprint, tuple):  # cuCIM alone takes a box's shape
+                    arguments = image, wrap(np.ones(footprint, bool))
+                else:
+                    traffic["waits"] += 2
             return on_device(host, name, arguments, keywords)
 
         return function
@@ -68,11 +74,14 @@ class FakeCupy(FakeModule):
     def __init__(self, sanitizer):
         super().__init__("cupy")
         self.RawModule = partial(HostModule, sanitizer)
+        self.allocator = "pool"
         self.cuda = SimpleNamespace(
+            get_allocator=lambda: self.allocator,
+            set_allocator=partial(setattr, self, "allocator"),
             runtime=SimpleNamespace(
                 deviceSynchronize=lambda: traffic.update(["waits"]),
                 getDeviceProperties=lambda _: {"name": b"host stand-in"},
-            )
+            ),
         )
 
     def get_default_memory_pool(self):
@@ -81,7 +90,7 @@ class FakeCupy(FakeModule):
     def asarray(self, values, dtype=None, order=None):
         if isinstance(values, StrictArray):
             return wrap(np.asarray(values.host, dtype, order))
-        traffic["uploads"] += 1
+        traffic["uploads"] += not (isinstance(values, np.ndarray) and values.ndim)  # or `unwrap`
         array = np.array(unwrap(values, allow_host=True), dtype, order=order or "K")
         if array.dtype.kind not in "biufc":
             raise ValueError(f"Unsupported dtype {array.dtype}")

@@ -9,7 +9,9 @@ from tests.support.reference import check_call, real_module
 traffic = Counter()
 """launches (kernels and library calls), uploads, downloads, and waits for the device."""
 
-WAITING = {"nonzero", "flatnonzero", "argwhere", "unique", "bincount", "label", "histogram"}
+WAITING = Counter(
+    ["nonzero", "flatnonzero", "argwhere", "unique", "label", "histogram"], bincount=2
+)
 
 
 def unwrap(value, *, allow_host=False):
@@ -41,7 +43,7 @@ def wrap(value):
 def on_device(function, name, arguments, keywords):
     """Call a host function as its twin on the device would run."""
     traffic["launches"] += 1
-    traffic["waits"] += name in WAITING
+    traffic["waits"] += WAITING[name]
     with np.errstate(all="ignore"):
         keywords = {k: unwrap(v) for k, v in keywords.items()}
         return wrap(function(*unwrap(arguments), **keywords))
