@@ -1,6 +1,6 @@
 """A case: one input to a command, and what became of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -38,8 +38,8 @@ class Case:
     mask: Path | None = None
     kind: Kind | None = None
     spacing_mm: Spacing | None = None
-    seed: tuple[int, int, int] | None = None
-    """(plane, row, column) of a point inside the lesion."""
+    seed: tuple[int, ...] | None = None
+    """A point inside the lesion: (plane, row, column), or in an image (row, column)."""
     follicle_mask: Path | None = None
     extra: Mapping[str, str] = field(default_factory=dict)
     """The manifest's other columns."""
@@ -69,3 +69,15 @@ def scan_columns(scan: Scan) -> dict[str, Cell]:
     """The columns that describe a scan in every command's table."""
     values: tuple[Cell, ...] = (scan.kind, *scan.pixels.shape, *scan.spacing_mm)
     return dict(zip(BASE_COLUMNS[4:], values, strict=True))
+
+
+def patient_keys(cases: Sequence[Case]) -> list[str]:
+    """What tells patients apart. A case with no patient is one of its own.
+
+    Spreadsheets change capitals and zeros, so ``P7`` and ``p7``, or ``007`` and ``7.0``, count as
+    one patient: joining two by mistake costs little, and splitting one inflates every figure.
+    """
+    return [
+        case.patient.lower().removesuffix(".0").lstrip("0") if case.patient else f"CASE {index}"
+        for index, case in enumerate(cases)
+    ]

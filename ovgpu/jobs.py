@@ -1,11 +1,9 @@
 """How a worker gets through a chunk: it reads its own files, and a bad one fails alone."""
 
-import hashlib
-import json
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ovgpu.backend import Device
 from ovgpu.case import Case, CaseResult, scan_columns
@@ -14,15 +12,12 @@ from ovgpu.io.scans import read_case
 from ovgpu.scan import Scan
 
 Item = TypeVar("Item")
+_Loaded = tuple[CaseResult, list[Any], int]
+"""A case's result so far, what was admitted of it, and its voxels."""
 
 # Cases are taken together up to the size of the CPU's cache, or a fraction of a GPU's memory.
 _WAVE_VOXELS = {"cpu": 2**22, "gpu": 2**28}
 _GPU_READERS = 8
-
-
-def digest(*parts: object) -> str:
-    """A job's key, from everything but the case that its results depend on."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def in_waves(
@@ -37,7 +32,7 @@ def in_waves(
     many admitted cases at a time as suit the device, while threads read ahead for a GPU.
     """
 
-    def read(case: Case) -> tuple[CaseResult, list[Item], int]:
+    def read(case: Case) -> _Loaded:
         result = CaseResult("failed")
         try:
             scan = read_case(case, device)
@@ -82,12 +77,15 @@ def each_case(
     return in_waves(lambda case, scan: (case, scan), compute, cases, device)
 
 
-def _read_ahead(read: Callable[[Case], Item], cases: Sequence[Case]) -> Iterator[Item]:
+def _read_ahead(read: Callable[[Case], _Loaded], cases: Sequence[Case]) -> Iterator[_Loaded]:
+    """Threads keep about a wave of scans ready, as judged by the size of the latest one."""
     with ThreadPoolExecutor(_GPU_READERS) as readers:
-        pending: deque[Future[Item]] = deque()
+        pending: deque[Future[_Loaded]] = deque()
+        ahead = _GPU_READERS
         for case in cases:
             pending.append(readers.submit(read, case))
-            if len(pending) > 4 * _GPU_READERS:
-                yield pending.popleft().result()
+            while len(pending) > ahead:
+                yield (loaded := pending.popleft().result())
+                ahead = min(max(_WAVE_VOXELS["gpu"] // max(loaded[2], 1), 1), 256)
         while pending:
             yield pending.popleft().result()

@@ -36,6 +36,8 @@ class Result:
     prediction: str | None = None
     probabilities: dict[str, float] = field(default_factory=dict)
     """By class; empty if there is no lesion or the model has no classifier."""
+    margin: float | None = None
+    """How far the probabilities lie from another prediction, in log odds."""
     novelty: float | None = None
     """Distance from the training scans. Over 1, the probabilities are not to be trusted."""
     planes: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
@@ -75,7 +77,7 @@ class Model:
         scan: Scan,
         mask: ArrayLike | None = None,
         *,
-        seed: tuple[int, int, int] | None = None,
+        seed: tuple[int, ...] | None = None,
         device: DeviceRequest = "auto",
     ) -> Result:
         """Outline, measure and classify a scan. With ``mask``, that is the region."""
@@ -136,6 +138,7 @@ class Model:
             "ok",
             prediction=score.prediction,
             probabilities=dict(zip(classifier.classes, score.probabilities.tolist(), strict=True)),
+            margin=score.margin,
             novelty=score.novelty,
             planes=finding.plane_table(by_plane),
         )

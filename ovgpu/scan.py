@@ -58,3 +58,19 @@ class Scan:
             )
         if self.valid is not None and self.valid.shape != self.pixels.shape:
             raise OvgpuError("a scan's `valid` must have the shape of its pixels")
+
+    def locate(self, seed: tuple[int, ...]) -> tuple[int, int, int]:
+        """A seed as (plane, row, column). It may leave the plane out if there is only one."""
+        shape = self.pixels.shape
+        if len(seed) == 2 and shape[0] > 1:
+            raise OvgpuError(
+                f"the seed {seed} names no plane, and the scan has {shape[0]}: "
+                "write it as plane x row x column"
+            )
+        plane, row, column = point = (0, *seed)[-3:]
+        if not all(0 <= at < size for at, size in zip(point, shape, strict=True)):
+            raise OvgpuError(
+                f"the seed {seed} lies outside the scan's {shape} planes, rows and columns: "
+                "give a point inside the lesion, counted from 0"
+            )
+        return plane, row, column

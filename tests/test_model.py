@@ -6,7 +6,7 @@ from ovgpu.io.modelfile import read_model_file, write_model_file
 from ovgpu.phantom.lesion import lesion_phantom
 from tests.support.cohorts import SHAPE
 
-LESION = lesion_phantom(77, shape=SHAPE)
+LESION = lesion_phantom(89, shape=SHAPE)
 
 
 def test_a_scan_is_outlined_measured_and_classified(model_file):

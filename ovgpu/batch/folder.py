@@ -18,8 +18,8 @@ from functools import cached_property
 from pathlib import Path
 
 from ovgpu.errors import OvgpuError
+from ovgpu.io.files import STATE
 
-STATE = ".ovgpu"
 """The hidden folder that holds the store, the ledger and a submission's logs."""
 _ABANDONED_S = 24 * 3600
 

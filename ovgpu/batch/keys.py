@@ -1,6 +1,5 @@
 """What identifies a case's result, and what the case is likely to cost."""
 
-import glob
 import hashlib
 import json
 import re
@@ -17,7 +16,7 @@ _DATA_FILE = re.compile(r"^(?:ElementDataFile\s*=|data ?file:)(.*)", re.MULTILIN
 
 
 def digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(values, default=str, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def job_key(key: str) -> str:
@@ -33,16 +32,11 @@ def _parts(path: Path) -> list[Path]:
     with suppress(OSError, ValueError):
         if path.is_dir():
             return sorted(part for part in path.rglob("[!.]*") if part.is_file())
-        if path.name.lower().endswith((".hdr", ".img", ".hdr.gz", ".img.gz")):
-            stem = glob.escape(path.name.removesuffix(".gz").rpartition(".")[0])
-            return sorted(path.parent.glob(f"{stem}.*"))
         if path.suffix.lower() in (".mhd", ".nhdr") and path.is_file():
             with path.open(encoding="utf-8", errors="surrogateescape") as file:
                 named = _DATA_FILE.search(file.read(_HEADER_CHARACTERS))
             if named and (path.parent / named[1].strip()).is_file():
                 return [path, path.parent / named[1].strip()]
-            if named and named[1].strip() != "LOCAL":  # A list or a pattern: one file a plane.
-                return sorted(part for part in path.parent.iterdir() if part.is_file())
     return [path]
 
 

@@ -11,20 +11,38 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
+from ovgpu.backend import Device
 from ovgpu.batch.chunks import assign_shards
 from ovgpu.batch.folder import OutputFolder, explain_full_disk
 from ovgpu.batch.keys import case_inputs, case_key, case_weight, job_key
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.outputs import CASE_TABLES, REPORT, Table, case_table, write_outputs
 from ovgpu.batch.plan import Plan
-from ovgpu.batch.runner import Job, Runner
+from ovgpu.batch.runner import Runner
 from ovgpu.batch.store import Store
 from ovgpu.batch.versions import library_versions
-from ovgpu.case import Case, CaseResult, Cell
+from ovgpu.case import BASE_COLUMNS, Case, CaseResult, Cell
 
 RESERVED_NAMES = (*CASE_TABLES, "run.json")
+
+
+class Job(Protocol):
+    """Work whose results are stored.
+
+    A result must not depend on a case's ``id``, ``patient`` or ``extra``: it is reused when only
+    these change.
+    """
+
+    @property
+    def key(self) -> str:
+        """A digest of everything but the case that a result depends on."""
+
+    @property
+    def columns(self) -> Sequence[str]: ...
+
+    def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]: ...
 
 
 @dataclass
@@ -41,6 +59,8 @@ class Run:
     result: Callable[[int], CaseResult]
     """The whole result of the case at an index, read from the store."""
     shard: tuple[int, int] | None = None
+    columns: Sequence[str] = ()
+    """Those that every case has from ovgpu, as opposed to the manifest."""
 
     @property
     def out(self) -> Path:
@@ -104,7 +124,7 @@ def run_to_folder(
             total_s = time.monotonic() - clock
             summary["timings"] |= {"computing_s": computing_s, "total_s": total_s}
             folder.write("run.json", json.dumps(summary, indent=2, default=str).encode() + b"\n")
-            run = Run(folder, cases, table, summary, result)
+            run = Run(folder, cases, table, summary, result, columns=(*BASE_COLUMNS, *job.columns))
             if finish:
                 finish(run)
             plan.mark_written(folder.state, run.failed)

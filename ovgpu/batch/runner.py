@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from ovgpu import __version__
 from ovgpu.backend.arrays import Device
@@ -34,21 +34,8 @@ _CHUNK_S = {"cpu": 2.0, "gpu": 15.0}
 _CHUNK_CASES = {"cpu": 64, "gpu": 256}
 
 
-class Job(Protocol):
-    """The work of a command, sent to each worker once.
-
-    A result must not depend on a case's ``id``, ``patient`` or ``extra``: it is reused when only
-    these change.
-    """
-
-    @property
-    def key(self) -> str:
-        """A digest of everything but the case that a result depends on."""
-
-    @property
-    def columns(self) -> Sequence[str]: ...
-
-    def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]: ...
+Work = Callable[[Sequence[Case], Device], list[CaseResult]]
+"""Reads a chunk's files and gives a result for each case. It is sent to each worker once."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +57,7 @@ def _workers_device(request: DeviceRequest) -> Device:
 
 
 def _compute(
-    job: Job, version: str, device: Device | None, request: DeviceRequest, cases: Sequence[Case]
+    job: Work, version: str, device: Device | None, request: DeviceRequest, cases: Sequence[Case]
 ) -> tuple[Device, list[CaseResult]]:
     if version != __version__:
         raise UnfitWorkerError(f"it has ovgpu {__version__}, not {version}. Install the same.")
@@ -127,7 +114,7 @@ class Runner:
         if pool:
             pool.close()
 
-    def run(self, job: Job, cases: Sequence[Case], description: str) -> list[CaseResult]:
+    def run(self, job: Work, cases: Sequence[Case], description: str) -> list[CaseResult]:
         """A result for each case, in order."""
         results: dict[int, CaseResult] = {}
         for chunk in self.stream(job, cases, description):
@@ -135,7 +122,7 @@ class Runner:
         return [results[index] for index in range(len(cases))]
 
     def stream(
-        self, job: Job, cases: Sequence[Case], description: str, *, done: int = 0
+        self, job: Work, cases: Sequence[Case], description: str, *, done: int = 0
     ) -> Generator[Finished, None, None]:
         """Results as they arrive. The progress bar starts at ``done``."""
         weights = [case_weight(case) for case in cases]

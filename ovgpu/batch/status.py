@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ovgpu.batch.folder import STATE
 from ovgpu.batch.plan import Plan
 from ovgpu.batch.slurm import job_states, submitted_jobs
 from ovgpu.batch.store import Store
 from ovgpu.errors import OvgpuError
+from ovgpu.io.files import STATE
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ def run_status(out: str | os.PathLike[str]) -> RunStatus:
         raise OvgpuError(f"{out} holds no run: name the folder that was given as --out")
     jobs = _in_queue(submitted_jobs(state))
     plan = Plan.load(state)
+    if plan is None and not jobs and (Path(out) / "run.json").exists():
+        raise OvgpuError(f"{out} holds a finished cross-validation, which has no progress to show")
     if plan is None:
         return RunStatus(Counter(), [], None, False, jobs)
     store = Store(state, plan.job)

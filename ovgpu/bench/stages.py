@@ -14,6 +14,7 @@ from ovgpu.batch.options import BatchOptions
 from ovgpu.commands.phantom import write_phantoms
 from ovgpu.commands.score import score
 from ovgpu.commands.train import train
+from ovgpu.errors import OvgpuError
 from ovgpu.features.fourier import power_spectrum
 from ovgpu.features.gabor import gabor_magnitudes
 from ovgpu.features.settings import Gabor
@@ -73,7 +74,8 @@ class Workload:
         xp, scan, planes = backend.xp, self.phantom.scan, self.shape[0]
         pixels, mask = xp.asarray(scan.pixels), xp.asarray(self.phantom.mask)
         view, segmenter = field_of_view(pixels), load_model(self.model).segmenter
-        assert segmenter
+        if segmenter is None:
+            raise OvgpuError(f"{self.model} has no segmenter to time: leave --model out")
         start = xp.broadcast_to(mask[planes // 2], mask.shape).copy()
         few = max(1, min(planes, _GABOR_PIXELS // scan.pixels[0].size))
 
@@ -110,8 +112,12 @@ class Workload:
         run = score(self.scans, self.model, self.folder / str(next(self._runs)), options=options)
         if set(run.table["status"]) != {"ok"}:
             # A scan with no outline would skip most of the work.
-            raise RuntimeError(f"the benchmark's phantom was not scored: {run.table['message'][0]}")
-        return np.array(run.table["p_malignant"])
+            cause = run.table["message"][0]
+            raise OvgpuError(
+                f"{self.model} does not score the phantom ({cause}): leave --model out"
+            )
+        scores = [column for name, column in run.table.items() if name.startswith("p_")]
+        return np.array(scores or run.table["area_mm2"], float)
 
 
 def learning_stages(backend: Backend, rows: int = 2000) -> dict[str, Stage]:

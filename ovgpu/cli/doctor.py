@@ -2,6 +2,8 @@
 
 import argparse
 
+from ovgpu.cli.text import print_table
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The exit status is 1 if a self-test fails."
@@ -15,8 +17,7 @@ def run(arguments: argparse.Namespace) -> int:
     for index, name in enumerate(diagnosis.gpus):
         print(f"GPU {index}: {name}")
     print(f"CPU workers: {diagnosis.cpu_workers}\n")
-    for name, version in diagnosis.versions.items():
-        print(f"{name:<16}{version}")
+    print_table([*diagnosis.versions.items()])
     print()
     for name, fault in diagnosis.checks.items():
         print(f"FAILED  {name}: {fault}" if fault else f"ok      {name}")

@@ -8,6 +8,7 @@ from typing import Any
 
 from ovgpu.cli.arguments import add_labels, add_workflow
 from ovgpu.cli.options import add_batch_arguments, batch_options, finish
+from ovgpu.cli.text import print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,12 +58,11 @@ def _show(metrics: Mapping[str, Any]) -> None:
 
     rows = metrics.get("classifiers", [])
     if len(rows) > 1:
-        width = max(len(row["name"]) for row in rows)
         keys = [key for key in TITLES if any(key in row for row in rows)]
-        print(" " * width, *(f"{TITLES[key]:>11}" for key in keys))
-        for row in rows:
-            cells = (f"{row[key]['value']:.3f}" if key in row else "" for key in keys)
-            print(f"{row['name']:<{width}}", *(f"{cell:>11}" for cell in cells))
+        lines = [
+            [r["name"], *(f"{r[k]['value']:.3f}" if k in r else "" for k in keys)] for r in rows
+        ]
+        print_table([["", *(TITLES[key] for key in keys)], *lines])
         print("The best row is flattered by being picked. Quote the nested figures below.\n")
     if metrics["positive"]:
         print(f"Positive class: {metrics['positive']}")

@@ -28,6 +28,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def show(status: "RunStatus", out: Path, *, every_failure: bool = False) -> None:
+    from ovgpu.commands.submit import log_folder
+
     counts, total = status.counts, status.counts.total()
     if total:
         done = total - counts["waiting"]
@@ -42,7 +44,7 @@ def show(status: "RunStatus", out: Path, *, every_failure: bool = False) -> None
         unknown = "squeue does not answer here" if tasks is None else "ended"
         print(f"Slurm:  {role} {job}: {states or unknown}")
     if status.jobs:
-        print(f"Logs:   {out / '.ovgpu' / 'logs'}")
+        print(f"Logs:   {log_folder(out)}")
     if status.tables_written:
         print(f"Table:  {out / 'cases.csv'}")
     elif any(status.jobs.values()):
@@ -51,6 +53,6 @@ def show(status: "RunStatus", out: Path, *, every_failure: bool = False) -> None
         print("Table:  not written yet. If nothing is running, the same command resumes the run.")
     shown = status.failures if every_failure else status.failures[:_FAILURES_SHOWN]
     for case, message in shown:
-        print(f"Failed: {case}: {message}".encode(errors="backslashreplace").decode())
+        print(f"Failed: {case}: {message}")
     if len(shown) < len(status.failures):
         print(f"Failed: {len(status.failures) - len(shown)} more; --all lists them")

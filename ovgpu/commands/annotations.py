@@ -38,8 +38,6 @@ class Annotated(NamedTuple):
 @dataclass(frozen=True)
 class _Job:
     settings: FollicleSettings
-    key = ""
-    columns = ()
 
     def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
         return each_case(partial(self._describe, device=device), cases, device)
@@ -77,8 +75,6 @@ def annotated_follicles(cases: Sequence[Case], workflow: Workflow, runner: Runne
         )
     results = runner.run(_Job(settings), cases, "Reading")
     cohort = Cohort(cases, workflow, runner, results, has_segmenter=False)
-    if not cohort.readable.size:
-        raise OvgpuError(f"no case could be read. The first: {results[0].message}")
     parts = [results[index].arrays for index in cohort.readable]
     values, labels = (np.concatenate([part[key] for part in parts]) for key in ("values", "labels"))
     if set(labels) != {PCO, OTHER}:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import grey_opening, maximum_filter
 
 from ovgpu.backend import Device, get_backend, to_host
+from ovgpu.batch.keys import digest
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.outputs import CASE_TABLES
 from ovgpu.batch.run import Run, run_to_folder
@@ -21,17 +21,16 @@ from ovgpu.io.fingerprint import duplicate_pairs, fingerprint
 from ovgpu.io.inputs import collect_cases
 from ovgpu.io.masks import read_labels, read_mask
 from ovgpu.io.tables import write_table
-from ovgpu.jobs import digest, each_case
-from ovgpu.preprocess.view import View, field_of_view
+from ovgpu.jobs import each_case
+from ovgpu.planes import evenly, is_sparse
+from ovgpu.preprocess.overlays import find_overlays
+from ovgpu.preprocess.view import View, view_of
 from ovgpu.scan import Scan
 
 SUMMARY = "check.json"
 _PLANES_LOOKED_AT = 8
 _MARK_PIXELS = 16
 """About one caliper."""
-_PATCH = 0.02
-"""The side of the smallest patch of Doppler colour, as a share of the picture's height."""
-_LETTERING = 200
 _TINY_MASK = 10
 
 
@@ -62,10 +61,10 @@ def check_inputs(
 
 def _inspect(case: Case, scan: Scan, device: Device) -> CaseResult:
     result = CaseResult("ok", arrays={"fingerprint": fingerprint(scan)})
-    planes = _spread(np.arange(len(scan.pixels)))
+    planes = evenly(np.arange(len(scan.pixels)), _PLANES_LOOKED_AT)
     view = _view(scan, planes, device)
     result.row["view_share"] = round(float(view.fan.mean()), 3)
-    for name, found in zip(OVERLAYS, _overlays(scan, planes, view), strict=True):
+    for name, found in zip(OVERLAYS, find_overlays(scan, planes, view), strict=True):
         shown = np.count_nonzero(found, axis=(1, 2)).max() >= _MARK_PIXELS
         result.row[name] = "yes" if shown else "no"
 
@@ -74,9 +73,9 @@ def _inspect(case: Case, scan: Scan, device: Device) -> CaseResult:
         notes.append("no full scale: give spacing_mm in the manifest to get millimetres")
     if not view.fan.any():
         notes.append("no ultrasound field of view was found")
-    if case.seed and any(at >= size for at, size in zip(case.seed, scan.pixels.shape, strict=True)):
-        notes.append("the seed lies outside the scan")
     try:
+        if case.seed:
+            scan.locate(case.seed)
         if case.mask:
             notes += _inspect_mask(read_mask(case.mask, scan), scan, device, result)
         if case.follicle_mask:
@@ -86,22 +85,6 @@ def _inspect(case: Case, scan: Scan, device: Device) -> CaseResult:
         notes.insert(0, str(error))
     result.message = "; ".join(notes)
     return result
-
-
-def _overlays(scan: Scan, planes: NDArray[np.intp], view: View) -> list[NDArray[np.bool_]]:
-    """Where there are calipers, Doppler colour and outer lettering."""
-    rows, columns = scan.pixels.shape[1:]
-    # Rulers and menus overlap the fan's edge in nearly every scan, and would drown the calipers.
-    inner = np.zeros((rows, columns), bool)
-    inner[rows // 10 : rows - rows // 10, columns // 8 : columns - columns // 8] = True
-    marks = view.fan & ~view.clean & inner
-    flow = np.zeros_like(marks)
-    if scan.valid is not None:
-        # Flow comes in patches; coloured calipers and letters are strokes.
-        side = max(3, round(_PATCH * rows)) | 1
-        flow = grey_opening(marks & ~scan.valid[planes], (1, side, side))
-        marks &= ~maximum_filter(flow, (1, 3 * side, 3 * side))
-    return [marks, flow, ~(view.fan & inner | view.clean) & (scan.pixels[planes] >= _LETTERING)]
 
 
 def _inspect_mask(
@@ -115,7 +98,7 @@ def _inspect_mask(
     result.row["mask_pixels"] = total = int(areas.sum())
     if not total:
         return ["the mask is empty"]
-    planes = _spread(np.flatnonzero(areas))
+    planes = evenly(np.flatnonzero(areas), _PLANES_LOOKED_AT)
     region = mask[planes]
     inside = float(_view(scan, planes, device).fan[region].mean())
     result.row["mask_in_view"] = round(inside, 3)
@@ -124,20 +107,14 @@ def _inspect_mask(
         f"the mask has only {total} pixel{'s' * (total > 1)}": total < _TINY_MASK,
         "the mask covers every corner: it may be inverted": corners.all(),
         f"{1 - inside:.0%} of the mask lies outside the field of view": inside < 0.8,
+        "the mask outlines single planes": scan.kind == "volume" and is_sparse(areas),
         "the masked region is flat": total > 1 and not np.ptp(scan.pixels[planes][region]),
     }
     return [doubt for doubt, applies in doubts.items() if applies]
 
 
-def _spread(planes: NDArray[np.intp]) -> NDArray[np.intp]:
-    middles = (np.arange(_PLANES_LOOKED_AT) + 0.5) / _PLANES_LOOKED_AT
-    return np.unique(planes[(middles * len(planes)).astype(int)])
-
-
 def _view(scan: Scan, planes: NDArray[np.intp], device: Device) -> View:
-    xp = get_backend(device).xp
-    valid = None if scan.valid is None else xp.asarray(scan.valid[planes])
-    return View(*map(to_host, field_of_view(xp.asarray(scan.pixels[planes]), valid)))
+    return View(*map(to_host, view_of(scan, planes, get_backend(device))[1]))
 
 
 def _compare_cases(run: Run) -> None:

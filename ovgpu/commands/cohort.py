@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +11,17 @@ from numpy.typing import NDArray
 
 from ovgpu.backend import Device, to_host
 from ovgpu.batch.runner import Runner
-from ovgpu.case import Case, CaseResult, Status
+from ovgpu.case import Case, CaseResult, Status, patient_keys
 from ovgpu.errors import OvgpuError
+from ovgpu.features.extract import check_names
 from ovgpu.io.fingerprint import duplicate_pairs, fingerprint
 from ovgpu.io.masks import read_mask
 from ovgpu.jobs import in_waves
 from ovgpu.learn.folds import deal
 from ovgpu.learn.samples import Indices, Samples
 from ovgpu.pipeline import Finding, Source, Subject, analyse
+from ovgpu.pipeline.agreement import dice, overlap
 from ovgpu.pipeline.describe import require_scale
-from ovgpu.pipeline.outline import dice, overlap
 from ovgpu.scan import Scan
 from ovgpu.segment.build import make_segmenter, untrained_arrays
 from ovgpu.segment.training import check_can_fit, fit_segmenter, make_example
@@ -37,8 +39,6 @@ class _Job:
     sources: tuple[Source, ...]
     examples: bool = False
     segmenter_arrays: Arrays | None = None
-    key = ""
-    columns = ()
 
     def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
         return in_waves(self._admit, partial(self._compute, device=device), cases, device)
@@ -53,18 +53,22 @@ class _Job:
         if settings and self.segmenter_arrays is not None:
             segmenter = make_segmenter(settings, self.segmenter_arrays)
         results = [CaseResult("ok", "; ".join(subject.scan.notes)) for _, subject in wave]
-        for (case, subject), result in zip(wave, results, strict=True):
+        for (_, subject), result in zip(wave, results, strict=True):
             if not segmenter:
                 result.arrays["fingerprint"] = fingerprint(subject.scan)
             if self.examples and settings and subject.mask is not None:
                 example = make_example(settings, subject.scan, subject.mask, device)
                 result.arrays |= {f"example/{name}": array for name, array in example.items()}
-            for source in self.sources:
-                if source == "given" and subject.mask is None:
-                    continue
-                own = subject if source == "given" else replace(subject, mask=None)
-                features = self.workflow.features if case.label else None
-                (finding,) = analyse([own], device, segmenter=segmenter, features=features)
+        for source, labelled in product(self.sources, (True, False)):
+            chosen = [
+                (subject, result)
+                for (case, subject), result in zip(wave, results, strict=True)
+                if bool(case.label) == labelled and (source != "given" or subject.mask is not None)
+            ]
+            subjects = [s if source == "given" else replace(s, mask=None) for s, _ in chosen]
+            features = self.workflow.features if labelled else None
+            findings = analyse(subjects, device, segmenter=segmenter, features=features)
+            for finding, (subject, result) in zip(findings, chosen, strict=True):
                 _keep(finding, subject, result)
         return results
 
@@ -116,11 +120,17 @@ class Cohort:
     has_segmenter: bool
     """Whether a case without a mask gets an ``automatic`` region, or its ``field_of_view``."""
 
+    def __post_init__(self) -> None:
+        if not self.readable.size:
+            raise OvgpuError(f"no case could be read. The first: {self.results[0].message}")
+
     @classmethod
     def read(
         cls, cases: Sequence[Case], workflow: Workflow, runner: Runner, *, segment: bool
     ) -> "Cohort":
         """Describe the given masks. With ``segment``, also prepare for scans without a mask."""
+        if workflow.features:
+            check_names(workflow.features)
         settings = workflow.segmenter
         masks = any(case.mask for case in cases)
         has_segmenter = segment and settings is not None and (masks or not settings.trainable)
@@ -149,8 +159,6 @@ class Cohort:
     @cached_property
     def duplicates(self) -> Indices:
         """Pairs ``(n, 2)`` of cases that show the same scan."""
-        if not self.readable.size:
-            return np.empty((0, 2), np.intp)
         return self.readable[duplicate_pairs(self.fingerprints)]
 
     @cached_property
@@ -159,8 +167,8 @@ class Cohort:
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
-        first: dict[object, int] = {}
-        patient = [first.setdefault(case.patient or i, i) for i, case in enumerate(self.cases)]
+        first: dict[str, int] = {}
+        patient = [first.setdefault(key, i) for i, key in enumerate(patient_keys(self.cases))]
         links = np.concatenate([np.array([*enumerate(patient)]), self.duplicates])
         graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(len(patient),) * 2)
         return connected_components(graph, directed=False)[1].astype(np.intp)

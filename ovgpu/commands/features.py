@@ -7,16 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ovgpu.backend import Array, Device
+from ovgpu.batch.keys import digest
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import Run, run_to_folder
 from ovgpu.case import Case, CaseResult
 from ovgpu.errors import OvgpuError
+from ovgpu.features.extract import check_names
 from ovgpu.features.settings import FeatureSettings
 from ovgpu.features.statistics import ratio
 from ovgpu.io.files import PathLike
 from ovgpu.io.inputs import collect_cases
 from ovgpu.io.masks import read_mask
-from ovgpu.jobs import digest, in_waves
+from ovgpu.jobs import in_waves
 from ovgpu.pipeline import Finding, Subject, analyse
 from ovgpu.pipeline.describe import require_scale
 from ovgpu.scan import Scan
@@ -81,6 +83,7 @@ def extract_features(
     workflow = load_workflow(workflow)
     if workflow.features is None:
         raise OvgpuError(f"{workflow.name} describes follicles: use `ovgpu follicles`.")
+    check_names(workflow.features)
     untrained = workflow.segmenter and not workflow.segmenter.trainable
     segmenter = workflow.segmenter if untrained else None
     job = FeaturesJob(workflow.features, segmenter, untrained_arrays(segmenter))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Device, get_backend
+from ovgpu.batch.keys import digest
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import Run, run_to_folder
 from ovgpu.case import Case, CaseResult, Cell
@@ -22,7 +23,7 @@ from ovgpu.io import spool
 from ovgpu.io.files import PathLike
 from ovgpu.io.inputs import collect_cases
 from ovgpu.io.masks import encode_mask, read_mask
-from ovgpu.jobs import digest, each_case
+from ovgpu.jobs import each_case
 from ovgpu.pipeline.slabs import Slabs
 from ovgpu.report.cases import write_cases_report
 from ovgpu.report.picture import picture
@@ -71,7 +72,7 @@ class FollicleJob:
 
     def _count(self, case: Case, scan: Scan, *, device: Device) -> CaseResult:
         rule, model = RULES[self.rule], self.model
-        search = Search(scan, read_mask(case.mask, scan) if case.mask else None, device)
+        search = Search(scan, read_mask(case.mask, scan, merge=True) if case.mask else None, device)
         labeller = partial(model.label, device=device) if model else None
         threshold = model.settings.threshold if model and rule.by_model else None
         try:

@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Device
+from ovgpu.batch.keys import digest
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import Run, run_to_folder
 from ovgpu.case import Case, CaseResult
 from ovgpu.io.files import PathLike
 from ovgpu.io.inputs import collect_cases
 from ovgpu.io.masks import encode_mask, read_mask
-from ovgpu.jobs import digest, in_waves
+from ovgpu.jobs import in_waves
 from ovgpu.model import Model, load_model
 from ovgpu.pipeline import Finding, Subject
-from ovgpu.pipeline.outline import dice, overlap
+from ovgpu.pipeline.agreement import dice, overlap
 from ovgpu.report.cases import write_cases_report
 from ovgpu.report.picture import picture
 from ovgpu.scan import Scan
@@ -38,7 +39,7 @@ class ScoreJob:
 
     @property
     def columns(self) -> list[str]:
-        verdict = ["prediction", *(f"p_{name}" for name in self.model.classes), "novelty"]
+        verdict = ["prediction", *(f"p_{name}" for name in self.model.classes), "margin", "novelty"]
         return ["region", *verdict, "mask", *MEASUREMENTS, *["dice"] * self.ignore_masks]
 
     def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
@@ -59,6 +60,7 @@ class ScoreJob:
             "region": result.region,
             "prediction": result.prediction,
             **{f"p_{name}": p for name, p in result.probabilities.items()},
+            "margin": result.margin,
             "novelty": result.novelty,
             **result.measurements,
         }

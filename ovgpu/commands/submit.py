@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ovgpu.batch import slurm
-from ovgpu.batch.folder import STATE, OutputFolder
+from ovgpu.batch.folder import OutputFolder
 from ovgpu.batch.plan import forget_tables
 from ovgpu.batch.progress import progress_bar
 from ovgpu.batch.run import RESERVED_NAMES
 from ovgpu.batch.slurm import Resources
 from ovgpu.batch.status import RunStatus, run_status
+from ovgpu.io.files import STATE
 
 _LONGEST_PAUSE_S = 30.0
 

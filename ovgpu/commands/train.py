@@ -1,7 +1,6 @@
 """`ovgpu train`: fit a segmenter to masks and classifiers to labels, and save one model file."""
 
 import os
-import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,13 +14,14 @@ from ovgpu import __version__
 from ovgpu.backend import Device
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.runner import Runner
-from ovgpu.case import Case, CaseResult
+from ovgpu.case import Case, CaseResult, patient_keys
 from ovgpu.commands.annotations import annotated_follicles
 from ovgpu.commands.cohort import Cohort
 from ovgpu.errors import OvgpuError
 from ovgpu.follicles.settings import PCO
 from ovgpu.io.files import PathLike
 from ovgpu.io.inputs import collect_cases
+from ovgpu.io.modelfile import is_model_file
 from ovgpu.io.values import class_name
 from ovgpu.learn.classifier import Classifier
 from ovgpu.learn.decision import choose_positive
@@ -62,8 +62,6 @@ def train(
     with Runner(options) as runner:
         cohort = Cohort.read(cases, workflow, runner, segment=True)
         failures = _failures(cases, dict(enumerate(cohort.results)))
-        if len(failures) == len(cases):
-            raise OvgpuError(f"no case could be read. The first: {cohort.results[0].message}")
         samples, segmenter = {"given": cohort.samples("given")}, None
         if cohort.has_segmenter:
             segmenter, samples["automatic"], outlined = cohort.automatic(
@@ -104,12 +102,8 @@ def _check_destination(out: Path) -> None:
     """Before the work, not after it. An older model may be replaced, and nothing else."""
     if out.is_dir():
         raise OvgpuError(f"{out} is a folder: --out names the model file, such as model.ovgpu")
-    if out.is_file() and out.stat().st_size:
-        try:
-            with zipfile.ZipFile(out) as archive:
-                archive.getinfo("model.json")
-        except (zipfile.BadZipFile, KeyError):
-            raise OvgpuError(f"{out} exists and is not a model: give --out another name") from None
+    if out.is_file() and out.stat().st_size and not is_model_file(out):
+        raise OvgpuError(f"{out} exists and is not a model: give --out another name")
     out.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(out.parent, os.W_OK):
         raise OvgpuError(f"{out.parent} is not writable: give --out another folder")
@@ -122,7 +116,7 @@ def _check_cohort(
     if labelled:
         labels = np.array([case.label for case in labelled])
         try:
-            check_labels(labels, np.array([case.patient or case.id for case in labelled]))
+            check_labels(labels, np.array(patient_keys(labelled)))
             choose_positive(labels, positive)
         except OvgpuError as error:
             raise OvgpuError(f"{manifest}: {error}") from None

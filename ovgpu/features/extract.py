@@ -27,6 +27,13 @@ Features = dict[str, Array]
 Part = TypeVar("Part", Region, Patches)
 
 
+def check_names(settings: FeatureSettings) -> None:
+    """Refuse a misspelt feature before any scan is read."""
+    if settings.texture:
+        blank = np.zeros((1, 1, 1), np.uint8)
+        _texture(blank, blank == 0, settings.texture)
+
+
 def prepare_planes(
     region: Region, spacing: tuple[float, float], settings: FeatureSettings
 ) -> tuple[Region, Patches | None]:

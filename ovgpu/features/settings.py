@@ -32,7 +32,10 @@ class Gabor(Settings):
     """Magnitudes of a bank of Gabor filters."""
 
     frequencies: tuple[Annotated[float, Field(ge=0.01, le=0.5)], ...] = Field(
-        (0.05, 0.1, 0.2, 0.4), min_length=1, max_length=16, description="In cycles a pixel."
+        (0.05, 0.1, 0.2, 0.4),
+        min_length=1,
+        max_length=16,
+        description="In cycles a cell of the patch.",
     )
     orientations: int = Field(4, ge=1, le=16, description="Equal steps over half a turn.")
 

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ovgpu.errors import OvgpuError
 from ovgpu.follicles.measure import Sizes, measure, tidy
 from ovgpu.follicles.rules import Findings, Rule, Verdict, is_antral
 from ovgpu.follicles.search import Search
 from ovgpu.follicles.settings import Threshold
 from ovgpu.follicles.smoothing import Floats
+from ovgpu.planes import is_sparse
 
 Labeller = Callable[[NDArray[np.uint8], NDArray[Any]], tuple[Floats, NDArray[np.bool_]]]
 """From pixels and labels to each follicle's probability of PCO, and whether it is called so."""
@@ -61,6 +63,11 @@ def survey(
     notes, volume_ml = [], None
     if search.flat and len(search.scan.pixels) > 1:
         notes.append(f"counted in frame {plane} alone, which shows the most follicles")
+    elif not search.flat and search.ovary is not None and is_sparse(search.ovary.any(axis=(1, 2))):
+        raise OvgpuError(
+            "the ovary is outlined on single planes, which would hide most of its follicles and "
+            "its volume. Outline every plane, or give no mask."
+        )
     elif not search.flat and search.ovary is not None and spacing is not None:
         volume_ml = search.ovary_voxels * float(spacing.prod()) / 1000
         if any(search.ovary.take((0, -1), axis).any() for axis in range(3)):

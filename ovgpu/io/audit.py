@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ovgpu.case import Case, Cell
+from ovgpu.case import Case, Cell, patient_keys
 
 OVERLAYS = {
     "calipers": "calipers or text in the field of view",
@@ -22,8 +22,7 @@ def summarise(
     cases: Sequence[Case], table: Table, duplicates: Sequence[Sequence[int]]
 ) -> dict[str, Any]:
     """Counts and warnings, from `ovgpu check`'s table and the index pairs of duplicate scans."""
-    # A case with no patient is its own.
-    patients: list[object] = [case.patient or index for index, case in enumerate(cases)]
+    patients = patient_keys(cases)
     members = defaultdict(list)
     for index, case in enumerate(cases):
         if case.label is not None:
@@ -124,12 +123,12 @@ def _count_warnings(
         lacking = sum(getattr(case, name) is None for case in cases)
         if 0 < lacking < len(cases):
             yield f"{lacking} of {len(cases)} cases have no {name}"
-    spellings = {case.patient for case in cases if case.patient}
-    alike = Counter(name.lower().removesuffix(".0").lstrip("0") for name in spellings)
-    if len(alike) < len(spellings):
+    named = zip(cases, patient_keys(cases), strict=True)
+    spellings = {case.patient: key for case, key in named if case.patient}
+    if len(set(spellings.values())) < len(spellings):
         yield (
-            "some patient ids differ only in capitals or zeros, and count as different patients: "
-            f"see {alike.most_common(1)[0][0]!r}"
+            "some patient ids differ only in capitals or zeros, and count as one patient: "
+            f"see {Counter(spellings.values()).most_common(1)[0][0]!r}"
         )
     if classes and not any(case.patient for case in cases):
         yield "there is no patient column, so one patient's scans could fall into different folds"

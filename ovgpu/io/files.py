@@ -11,6 +11,8 @@ from pathlib import Path
 from ovgpu.errors import OvgpuError
 
 PathLike = str | os.PathLike[str]
+STATE = ".ovgpu"
+"""Marks an output folder, and holds its runs' state."""
 _MACHINE_FAULTS = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ESTALE, errno.ENOMEM)
 
 
@@ -44,6 +46,8 @@ def reading(path: Path, remedy: str = "Export or copy it again.") -> Iterator[No
         raise OvgpuError(f"{path}: {error}") from None
     except MemoryError:
         raise
+    except ImportError as error:
+        raise OvgpuError(f"{path}: its reader does not load ({error}). Reinstall ovgpu.") from None
     except (FileNotFoundError, NotADirectoryError):
         raise OvgpuError(f"{path}: no such file. Check the path.") from None
     except Exception as error:

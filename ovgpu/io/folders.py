@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ovgpu.case import Case
+from ovgpu.io.files import STATE
 from ovgpu.io.formats import FAMILIES, identify, suffix_of
 from ovgpu.io.formats.pictures import is_two_toned
 
@@ -139,8 +140,9 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     if folder.resolve() not in seen:
         seen.add(folder.resolve())
         yield from scans_in(folder)
+        results = ("masks", "pictures") if (folder / STATE).is_dir() else ()
         for child in sorted(filter(Path.is_dir, folder.iterdir()), key=natural_key):
-            if not is_stray(child):
+            if not is_stray(child) and child.name not in results:
                 yield from _walk(child, seen)
 
 

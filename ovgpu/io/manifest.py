@@ -69,6 +69,8 @@ def _case(
     def optional(key: str, parse: Callable[[str], Value]) -> Value | None:
         return None if is_blank(row.get(key, "")) else parse(row[key])
 
+    # With --label, a column named `label` is one more of the user's own.
+    own = {"", *_OWN} - (set() if label_key == "label" else {"label"})
     return Case(
         id=row.get("case", ""),
         path=_locate(folder, row["path"]),
@@ -79,9 +81,7 @@ def _case(
         spacing_mm=optional("spacing_mm", parse_spacing),
         seed=optional("seed", parse_seed),
         follicle_mask=optional("follicle_mask", lambda text: _locate(folder, text)),
-        extra={
-            name: row[key] for name, key in zip(header, keys, strict=True) if key not in (*_OWN, "")
-        },
+        extra={name: row[key] for name, key in zip(header, keys, strict=True) if key not in own},
     )
 
 

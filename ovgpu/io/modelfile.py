@@ -82,3 +82,12 @@ def _read_array(content: bytes) -> NDArray[Any]:
     shape, fortran, dtype = npy.read_array_header_1_0(stream)
     flat = np.frombuffer(content, dtype, offset=stream.tell())
     return flat.reshape(shape, order="F" if fortran else "C").copy()
+
+
+def is_model_file(path: Path) -> bool:
+    """Of any release, and even if its arrays are damaged."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _DOCUMENT in archive.namelist()
+    except zipfile.BadZipFile:
+        return False

@@ -58,11 +58,10 @@ def parse_spacing(value: Any) -> Spacing | None:
     return plane, row, column
 
 
-def parse_seed(text: str) -> tuple[int, int, int]:
+def parse_seed(text: str) -> tuple[int, ...]:
     parts = re.split(rf"\s*[{_TIMES},;\s]\s*", text.lower().strip("()[] "))
     if len(parts) not in (2, 3) or not all(part.isdecimal() for part in parts):
         raise OvgpuError(
             f"seed is `row x column` or `plane x row x column`, in whole pixels, not {text!r}"
         )
-    plane, row, column = [0, *map(int, parts)][-3:]
-    return plane, row, column
+    return tuple(map(int, parts))

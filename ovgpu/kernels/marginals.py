@@ -63,7 +63,7 @@ def fold_tables(tables: Array) -> Array:
 
 
 @compiled
-def _n_log_n(n: int) -> float:
+def _n_log_n(n: Any) -> float:
     return _N_LOG_N[np.uint64(n)] if n < len(_N_LOG_N) else n * np.log2(n)
 
 
@@ -86,7 +86,7 @@ def _fold(tables: NDArray[Any], sums: NDArray[Any]) -> None:
         for i in range(levels):
             runs[i] = at_least[i]
         for length in range(1, rows - levels + 1):
-            total = longer_total = 0
+            total = longer_total = np.int64(0)
             for i in range(levels):
                 longer = np.int64(table[levels + length, i] if levels + length < rows else 0)
                 count, at_least[i] = at_least[i] - longer, longer

@@ -34,8 +34,8 @@ def resample(
         grid = (blocks(cells[0].size, _THREADS),)
         launch(_SOURCE, "resample", grid, (_THREADS,), *stacks, boxes, cells, *sizes)
     else:
-        flags = (frozen(stack).view(np.uint8) for stack in (usable, mask))
-        _resample(frozen(pixels), *flags, boxes, cells)
+        known, inside = (frozen(stack).view(np.uint8) for stack in (usable, mask))
+        _resample(frozen(pixels), known, inside, boxes, cells)
     return cells
 
 

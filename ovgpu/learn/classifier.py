@@ -29,6 +29,8 @@ class Score:
     """A class, or ``uncertain`` inside the band."""
     forced: str
     """The class that the operating point gives if the band is ignored."""
+    margin: float
+    """How far the probabilities lie from another prediction, in log odds."""
     novelty: float
     """Distance from the training data; about 1% of cases like them exceed 1."""
 
@@ -82,22 +84,23 @@ class Classifier:
         evidence = [member.evidence(scaled) for member in self.members]
         logits = to_host(sum(evidence[1:], evidence[0])) + self.bias
         pooled = probabilities(pool(logits, weight, case), self.patients)
-        forced, uncertain = self.decide(pooled[0])
+        forced, margin = self.decide(pooled[0])
         defined = to_host(xp.isfinite(values))
         (distance,) = self.cloud.distance(to_host(scaled), defined, weight, case)
         return Score(
             probabilities=pooled[0],
             plane_probabilities=probabilities(logits, self.patients),
-            prediction=UNCERTAIN if uncertain else forced,
+            prediction=UNCERTAIN if margin < self.decision.band else forced,
+            margin=margin,
             forced=forced,
             novelty=float(distance / self.radius),
         )
 
-    def decide(self, shares: Floats) -> tuple[str, bool]:
-        """The class for one case's probabilities, and whether they lie in the uncertain band."""
+    def decide(self, shares: Floats) -> tuple[str, float]:
+        """The class for one case's probabilities, and its margin in log odds."""
         positive = None if self.positive is None else self.classes.index(self.positive)
         (code,), (margin,) = self.decision(shares[None], positive)
-        return self.classes[code], bool(margin < self.decision.band)
+        return self.classes[code], float(margin)
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """A JSON document and named arrays, for the model file."""

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ovgpu.learn.bootstrap import Estimate, defined_mean, estimate, mean, quotient, resample
 from ovgpu.learn.predictions import Predictions
-from ovgpu.learn.samples import Floats, Indices, spread
+from ovgpu.learn.samples import Floats, Indices
+from ovgpu.planes import evenly
 
 Flags = NDArray[np.bool_]
 Measure = Callable[[Predictions], Floats]
@@ -202,7 +203,7 @@ def _defined(figures: dict[str, Estimate | None]) -> dict[str, Estimate]:
 def _roc(scores: Floats, is_positive: Flags) -> dict[str, list[float]]:
     positives, negatives = _by_score(np.ones((1, len(scores))), scores, is_positive)
     last = positives.shape[1]
-    kept = np.union1d(spread(np.arange(last + 1), _ROC_POINTS), [0, last])
+    kept = np.union1d(evenly(np.arange(last + 1), _ROC_POINTS), [0, last])
     return {
         name: (np.r_[0, counts[0, ::-1].cumsum()] / counts.sum())[kept].round(4).tolist()
         for name, counts in (("false_positive_rate", negatives), ("sensitivity", positives))

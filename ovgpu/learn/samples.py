@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ovgpu.planes import evenly
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
@@ -66,7 +68,7 @@ class Samples:
 
     def thinned(self, planes_per_case: int) -> "Samples":
         """At most so many rows of each case, evenly spread over its planes."""
-        kept = [spread(rows, planes_per_case) for rows in self.rows_by_case()]
+        kept = [evenly(rows, planes_per_case) for rows in self.rows_by_case()]
         return self.take_rows(np.concatenate(kept))
 
     def within(self, budget: int) -> "Samples":
@@ -78,16 +80,9 @@ class Samples:
         share = budget / len(labels)
         by_class = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         # A rare class keeps what little it has.
-        kept = [spread(rows, max(20, round(share * len(rows)))) for rows in by_class]
+        kept = [evenly(rows, max(20, round(share * len(rows)))) for rows in by_class]
         thin = thin.take_rows(np.sort(np.concatenate(kept)))
         return thin.take_cases(thin.planes > 0)
-
-
-def spread(items: Indices, count: int) -> Indices:
-    """The middles of ``count`` equal stretches of ``items``, or all if there are no more."""
-    if len(items) <= count:
-        return items
-    return items[(2 * np.arange(count) + 1) * len(items) // (2 * count)]
 
 
 def pool(values: Floats, weight: NDArray[Any], case: Indices) -> Floats:

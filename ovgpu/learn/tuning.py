@@ -14,9 +14,10 @@ from ovgpu.learn.classifier import Member
 from ovgpu.learn.estimators import make_estimator
 from ovgpu.learn.folds import Split, patients_by_class
 from ovgpu.learn.novelty import Cloud, fit_cloud
-from ovgpu.learn.samples import Floats, Indices, Samples, pool, spread
+from ovgpu.learn.samples import Floats, Indices, Samples, pool
 from ovgpu.learn.selection import prepare
 from ovgpu.learn.settings import Candidate, Selection
+from ovgpu.planes import evenly
 
 
 class Recipe(NamedTuple):
@@ -63,7 +64,7 @@ class TrainingSet:
         inputs = self.inputs(recipe.candidate.features)[: recipe.width]
         rows = np.arange(len(self.scaled))
         if estimator.needs_independent_rows:
-            rows = np.concatenate([spread(own, 1) for own in self.samples.rows_by_case()])
+            rows = np.concatenate([evenly(own, 1) for own in self.samples.rows_by_case()])
         estimator.fit(
             self.scaled[np.ix_(rows, inputs)], self.samples.labels[self.samples.case[rows]]
         )

@@ -15,7 +15,8 @@ from ovgpu.features.settings import FeatureSettings
 from ovgpu.features.texture import texture_features
 from ovgpu.pipeline.finding import LEAST_PIXELS, Finding
 from ovgpu.pipeline.outline import usable
-from ovgpu.scan import Scan
+from ovgpu.planes import evenly
+from ovgpu.scan import Kind, Scan
 from ovgpu.segment.measure import measure
 
 
@@ -31,9 +32,10 @@ def measure_lesion(finding: Finding) -> dict[str, float | None]:
     scan, box = finding.scan, finding.box.copy()
     margin = np.diff(box[1:]) // 4 + 4  # the surrounding tissue is the reference for echogenicity
     box[1:] += margin * (-1, 1)
-    if scan.kind == "cine":
+    kind: Kind = "volume" if finding.is_solid else "image"
+    if kind == "image":
         box[0] = finding.areas.argmax() + np.array([0, 1])
-    return measure(*_crop(finding, box)[0], kind=scan.kind, spacing_mm=scan.spacing_mm)
+    return measure(*_crop(finding, box)[0], kind=kind, spacing_mm=scan.spacing_mm)
 
 
 def describe(findings: Sequence[Finding], settings: FeatureSettings) -> None:
@@ -77,10 +79,7 @@ def choose_planes(areas: NDArray[np.int64], settings: FeatureSettings) -> NDArra
             : settings.middle_planes
         ]
     planes = planes[areas[planes] >= max(1, settings.least_share * areas[planes].max())]
-    if settings.most_planes and len(planes) > settings.most_planes:
-        middles = (np.arange(settings.most_planes) + 0.5) / settings.most_planes
-        planes = planes[(middles * len(planes)).astype(int)]
-    return planes
+    return evenly(planes, settings.most_planes or len(planes))
 
 
 def _note_oddities(finding: Finding, extremes: NDArray[np.uint8]) -> None:
@@ -144,7 +143,7 @@ def _crop(finding: Finding, box: Array) -> tuple[Region, NDArray[np.int64]]:
 
 def _volume_patch(finding: Finding, settings: FeatureSettings) -> Patches | None:
     scan = finding.scan
-    if scan.kind != "volume" or not (settings.shape or settings.margin):
+    if not finding.is_solid or not (settings.shape or settings.margin):
         return None
     if None in scan.spacing_mm:
         finding.notes.append("without its spacing, a volume has no shape or margin features in 3D")
@@ -157,7 +156,7 @@ def _volume_patch(finding: Finding, settings: FeatureSettings) -> Patches | None
 
 
 def _volume_texture(finding: Finding, settings: FeatureSettings) -> Features:
-    if finding.scan.kind != "volume" or not (settings.texture and settings.texture.volume):
+    if not finding.is_solid or not (settings.texture and settings.texture.volume):
         return {}
     region, _ = _crop(finding, finding.box)
     levels = settings.texture.levels

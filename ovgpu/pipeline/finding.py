@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ovgpu.backend import Array
 from ovgpu.errors import OvgpuError
 from ovgpu.pipeline.slabs import Slabs
+from ovgpu.planes import is_sparse
 from ovgpu.scan import Scan
 
 Source = Literal["given", "automatic", "field_of_view"]
@@ -28,17 +29,15 @@ class Subject:
 
     scan: Scan
     mask: NDArray[np.bool_] | None = None
-    seed: tuple[int, int, int] | None = None
-    """(plane, row, column) of a point in the lesion, for the segmenter."""
+    seed: tuple[int, ...] | None = None
+    """A point in the lesion, for the segmenter; see `Scan.locate`."""
 
     def __post_init__(self) -> None:
         shape = self.scan.pixels.shape
         if self.mask is not None and self.mask.shape != shape:
             raise OvgpuError(f"the mask's shape {self.mask.shape} is not the scan's {shape}")
-        if self.seed and not all(0 <= at < n for at, n in zip(self.seed, shape, strict=True)):
-            raise OvgpuError(
-                f"the seed {self.seed} is outside the scan's {shape} (plane, row, column): mend it"
-            )
+        if self.seed:
+            self.scan.locate(self.seed)
 
 
 @dataclass(eq=False)
@@ -76,12 +75,20 @@ class Finding:
         return not self.areas.any()
 
     @property
+    def is_solid(self) -> bool:
+        """Whether the region is a whole lesion in 3D."""
+        return self.scan.kind == "volume" and not (self.source == "given" and is_sparse(self.areas))
+
+    @property
     def can_be_classified(self) -> bool:
         return bool((self.weights >= LEAST_PIXELS).any())
 
     @property
     def message(self) -> str:
-        return "; ".join([*[_NOTHING[self.source]] * self.is_empty, *self.notes, *self.scan.notes])
+        notes = [_NOTHING[self.source]] if self.is_empty else []
+        if self.scan.kind == "volume" and not self.is_solid:
+            notes.append("the mask outlines single planes, so nothing is measured in 3D")
+        return "; ".join([*notes, *self.notes, *self.scan.notes])
 
     def plane_table(self, scores: dict[str, NDArray[Any]] | None = None) -> dict[str, NDArray[Any]]:
         """The described planes' rows of ``planes.parquet``."""

@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ovgpu.backend import Array, to_host
-from ovgpu.io import spool
 from ovgpu.pipeline.finding import LEAST_PIXELS, Finding, Source, Subject
 from ovgpu.pipeline.slabs import Planes, Slabs
 from ovgpu.preprocess.view import View
@@ -37,22 +35,6 @@ def usable(slabs: Slabs, planes: Planes, view: View, mask: Array) -> Array:
     return view.clean | beyond
 
 
-def overlap(mask: NDArray[np.bool_], truth: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Voxels in both host masks, in the first, and in the second."""
-    counts = np.zeros(3, np.int64)
-    for ours, theirs in zip(mask, truth, strict=True):
-        counts += [np.count_nonzero(plane) for plane in (ours & theirs, ours, theirs)]
-        spool.release(mask)
-        spool.release(truth)
-    return counts
-
-
-def dice(counts: NDArray[np.int64]) -> float:
-    """Of an `overlap`. Two empty masks agree."""
-    both, first, second = counts.tolist()
-    return 2 * both / (first + second) if first + second else 1.0
-
-
 def _lesions(
     subjects: Sequence[Subject], scans: Sequence[Slabs], segmenter: Segmenter
 ) -> Iterator[Array]:
@@ -72,8 +54,7 @@ def _lesions(
             grids[own],
             kind=scan.kind,
             shape=scan.pixels.shape,
-            spacing_mm=scan.spacing_mm,
-            seed=subject.seed,
+            seed=scan.locate(subject.seed) if subject.seed else None,
         )
 
 
@@ -85,11 +66,11 @@ def _region(
     counts, rows, columns = [], [], []
 
     def masks() -> Iterator[tuple[Planes, Array]]:
-        for planes, pixels, view in slabs.walk():
+        for planes, _, view in slabs.walk():
             if given is not None:
                 mask = slabs.take(given, planes)
             elif segmenter and joined is not None:
-                mask = segmenter.to_scan(joined[planes], pixels, view)
+                mask = segmenter.to_scan(joined[planes], view)
             else:
                 mask = view.fan
             echoes = mask & usable(slabs, planes, view, mask)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ovgpu.backend import Array, Backend, to_host
 from ovgpu.io import spool
-from ovgpu.preprocess.view import View, field_of_view
+from ovgpu.preprocess.view import View, view_of
 from ovgpu.scan import Scan
 
 SLAB_VOXELS = {"cpu": 2**24, "gpu": 2**28}
@@ -31,8 +31,9 @@ class Slabs:
         return self.backend.xp.asarray(stack[planes])
 
     def _load(self, planes: Planes) -> tuple[Array, View]:
-        pixels, valid = self.take(self.scan.pixels, planes), self.scan.valid
-        return pixels, field_of_view(pixels, None if valid is None else self.take(valid, planes))
+        spool.release(self.scan.pixels)
+        spool.release(self.scan.valid)
+        return view_of(self.scan, planes, self.backend)
 
     def walk(self, wanted: NDArray[np.intp] | None = None) -> Iterator[tuple[Planes, Array, View]]:
         """All planes, or the ``wanted`` ones in rising order: their index, pixels and view."""

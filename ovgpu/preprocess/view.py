@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from ovgpu.backend import Array, backend_of
+from ovgpu.backend import Array, Backend, backend_of
 from ovgpu.kernels.cells import summarise_cells
 from ovgpu.kernels.fan import erase_marks, wrap_echoes
 from ovgpu.preprocess.shapes import dilate, erode, label_planes
+from ovgpu.scan import Scan
 
 _CELLS = 64
 _BLACK = 1
@@ -55,6 +56,13 @@ def field_of_view(pixels: Array, valid: Array | None = None) -> View:
         clean &= valid
         fan &= valid | lit  # colour covers echoes; beyond a sweep there are none
     return View(fan, clean)
+
+
+def view_of(scan: Scan, planes: Array | slice, backend: Backend) -> tuple[Array, View]:
+    """Some planes of a scan on a device, and their field of view."""
+    pixels = backend.xp.asarray(scan.pixels[planes])
+    valid = None if scan.valid is None else backend.xp.asarray(scan.valid[planes])
+    return pixels, field_of_view(pixels, valid)
 
 
 def _in_planes(stack: Array, chosen: Array) -> Array:

@@ -12,7 +12,7 @@ from ovgpu.report.page import data_address, render
 
 EMBEDDED_PICTURES = 500
 """The page holds this many, so that it can be sent alone. The others lie in ``pictures/``."""
-_CLOSE = 0.2
+_CLOSE = math.log(1.5)
 
 # Heading and decimals. A column that is empty in every row is left out.
 _COLUMNS = {
@@ -39,13 +39,17 @@ FLAGS = ("failed", "unlike training", "close call", "indeterminate", "no lesion"
 def write_cases_report(run: Run) -> None:
     classes = [name for name in run.details.get("classes", ()) if f"p_{name}" in run.table]
     positive = run.details.get("positive") if len(classes) == 2 else None
-    flags = [_flag(row, classes) for row in run.rows]
+    # The manifest's other columns stay out: they may be private, or have the name of one of ours.
+    rows = [
+        {name: row[name] for name in (*run.columns, "label") if name in row} for row in run.rows
+    ]
+    flags = [_flag(row) for row in rows]
     order = sorted(range(len(flags)), key=lambda i: (*FLAGS, "").index(flags[i]))
     stems = file_names([case.id for case in run.cases])
 
     records, pictures = [], set()
     for rank, index in enumerate(order):
-        row, result = run.rows[index], run.result(index)
+        row, result = rows[index], run.result(index)
         shown = positive or max(classes, key=lambda c: row[f"p_{c}"] or 0, default=None)
         row = row | {"probability": row.get(f"p_{shown}")}
         record = {name: _known(row.get(name)) for name in ("case", "patient", *_COLUMNS)}
@@ -67,7 +71,7 @@ def write_cases_report(run: Run) -> None:
 
     present = {name for record in records for name in record}
     titles = _COLUMNS | ({"probability": (f"P({positive})", 2)} if positive else {})
-    verdicts = Counter(row.get("prediction") or row.get("pcom") for row in run.rows)
+    verdicts = Counter(row.get("prediction") or row.get("pcom") for row in rows)
     page = render(
         "cases.html",
         details=run.details,
@@ -80,12 +84,12 @@ def write_cases_report(run: Run) -> None:
     run.folder.write(REPORT, page.encode())
 
 
-def _flag(row: dict[str, Any], classes: list[str]) -> str:
-    *_, second, first = sorted([-1, 0, *(row[f"p_{name}"] or 0 for name in classes)])
+def _flag(row: dict[str, Any]) -> str:
     applies = (
         row["status"] == "failed",
         (row.get("novelty") or 0) > 1,
-        row.get("prediction") == "uncertain" or (first and first - second < _CLOSE),
+        row.get("prediction") == "uncertain"
+        or (row.get("margin") is not None and row["margin"] < _CLOSE),
         row.get("pcom") == "indeterminate",
         row["status"] == "no_lesion",
     )

@@ -29,7 +29,7 @@ def methods(metrics: Table, versions: Table) -> str:
         *_regions(flow["regions"], workflow),
     ]
     if "accuracy" in metrics:
-        sentences += [*_features(workflow), *_learning(workflow["learn"], metrics["positive"])]
+        sentences += [*_features(workflow), *_learning(workflow["learn"], metrics)]
     sentences += _validation(metrics)
     return " ".join(f"{sentence}." for sentence in sentences)
 
@@ -76,9 +76,11 @@ def _features(workflow: Table) -> Iterator[str]:
     yield from (text.format(features[name]) for name, text in details.items() if features[name])
 
 
-def _learning(learn: Table, positive: str | None) -> Iterator[str]:
+def _learning(learn: Table, metrics: Table) -> Iterator[str]:
+    positive, two = metrics["positive"], len(metrics["classes"]) == 2
+    test = "a t-test" if two else "an ANOVA"
     selection, count = learn["selection"], len(learn["classifiers"])
-    steps = [f"a t-test at p < {selection['p_value']}"] if selection["p_value"] else []
+    steps = [f"{test} at p < {selection['p_value']}"] if selection["p_value"] else []
     steps += ["mRMR-MIQ"] if selection["mrmr"] else []
     yield "Features were standardised" + (f" and selected by {_listed(steps)}" if steps else "")
     kinds = _listed(dict.fromkeys(candidate["kind"] for candidate in learn["classifiers"]))
@@ -88,7 +90,9 @@ def _learning(learn: Table, positive: str | None) -> Iterator[str]:
         + f" tuned and calibrated by {learn['inner_folds']}-fold cross-validation on the training "
         + (f"patients, and {fate}" if count > 1 else "patients")
     )
-    if positive:
+    if not two and learn["target"] is None:
+        yield "The likeliest class was predicted"
+    else:
         point = _POINTS[learn["operating_point"]].format(**learn)
         yield f"The positive class was {positive}, and its threshold was set in training {point}"
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from ovgpu.backend import Array
 from ovgpu.kernels.cells import outline_cells
 from ovgpu.preprocess.view import View
-from ovgpu.scan import Kind, Spacing
+from ovgpu.scan import Kind
 
 Point = tuple[int, int, int]
 """Plane, row and column."""
@@ -30,7 +30,6 @@ class Segmenter(ABC):
         *,
         kind: Kind,
         shape: tuple[int, ...],
-        spacing_mm: Spacing,
         seed: Point | None,
     ) -> Array:
         """One whole case: uint8 on the grid, above 127 in one coherent lesion or nowhere.
@@ -38,7 +37,7 @@ class Segmenter(ABC):
         ``shape`` is the scan's, and ``seed`` a pixel of the scan that lies in the lesion.
         """
 
-    def to_scan(self, joined: Array, pixels: Array, view: View) -> Array:
+    def to_scan(self, joined: Array, view: View) -> Array:
         """Plane-wise: the bool mask on the scan's own pixels."""
         return outline_cells(joined, view.fan)
 
@@ -48,13 +47,10 @@ class Segmenter(ABC):
         view: View,
         *,
         kind: Kind,
-        spacing_mm: Spacing,
         seed: Point | None = None,
     ) -> Array:
         """All four steps, for a scan that fits in memory."""
         grids = self.to_grid(pixels, view)
         evidence = self.detect(grids)
-        joined = self.join(
-            evidence, grids, kind=kind, shape=pixels.shape, spacing_mm=spacing_mm, seed=seed
-        )
-        return self.to_scan(joined, pixels, view)
+        joined = self.join(evidence, grids, kind=kind, shape=pixels.shape, seed=seed)
+        return self.to_scan(joined, view)

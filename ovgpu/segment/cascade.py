@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ovgpu.backend import Array, backend_of
 from ovgpu.kernels.cascade import DEPTH, LOGIT, REACH, Trees, run_trees, steps
 from ovgpu.preprocess.view import View
-from ovgpu.scan import Kind, Spacing
+from ovgpu.scan import Kind
 from ovgpu.segment.base import Point, Segmenter
 from ovgpu.segment.join import join_beliefs
 from ovgpu.segment.maps import BELIEF, FAN, FINE, GREY, NAMES, Bank, cascade_grids, double
@@ -99,7 +99,6 @@ class CascadeSegmenter(Segmenter):
         *,
         kind: Kind,
         shape: tuple[int, ...],
-        spacing_mm: Spacing,
         seed: Point | None,
     ) -> Array:
         grey, fan, presence = grids[:, GREY], grids[:, FAN] > 0, self.settings.presence

@@ -1,18 +1,12 @@
 """Choose or grow the one object that is the lesion."""
 
 from ovgpu.backend import Array, backend_of
-from ovgpu.errors import OvgpuError
 from ovgpu.kernels.contour import evolve_contour
 from ovgpu.segment.base import Point
 
 
 def seed_on_grid(seed: Point, shape: tuple[int, ...], side: int) -> Point:
     """The cell that holds a pixel of a scan."""
-    if not all(0 <= at < size for at, size in zip(seed, shape, strict=True)):
-        raise OvgpuError(
-            f"the seed {seed} lies outside the scan's {tuple(shape)} planes, rows and columns: "
-            "give a point inside the lesion, counted from 0"
-        )
     plane, row, column = seed
     return plane, (2 * row + 1) * side // (2 * shape[1]), (2 * column + 1) * side // (2 * shape[2])
 

@@ -10,7 +10,8 @@ from ovgpu.backend import Array, Device, get_backend, to_host
 from ovgpu.backend.devices import DeviceRequest
 from ovgpu.errors import OvgpuError
 from ovgpu.kernels.cells import summarise_cells
-from ovgpu.preprocess.view import field_of_view
+from ovgpu.planes import evenly, is_sparse
+from ovgpu.preprocess.view import view_of
 from ovgpu.scan import Scan
 from ovgpu.segment.build import untrained_arrays
 from ovgpu.segment.cascade_fit import fit_cascade
@@ -42,8 +43,7 @@ def make_example(
     xp = get_backend(device).xp
     mask = to_host(mask)
     planes = _choose_planes(mask.any(axis=(1, 2)), scan)
-    pixels = xp.asarray(scan.pixels[planes])
-    view = field_of_view(pixels, None if scan.valid is None else xp.asarray(scan.valid[planes]))
+    pixels, view = view_of(scan, planes, get_backend(device))
     if settings.kind == "cascade":
         grids = cascade_grids(pixels, view)
     elif settings.kind == "unet":
@@ -55,19 +55,11 @@ def make_example(
 
 
 def _choose_planes(outlined: NDArray[np.bool_], scan: Scan) -> NDArray[np.intp]:
-    """Planes spread through the lesion, and through the rest of the scan.
-
-    People often outline a few frames of a cine, or every nth plane of a volume. So a plane with
-    no outline is taken as clear only in a scan with none, or beyond a volume's unbroken run.
-    """
+    """Planes spread through the lesion, and through those known to be clear of it."""
     lesion, clear = np.flatnonzero(outlined), np.flatnonzero(~outlined)
-    if len(lesion) and (scan.kind != "volume" or not 1 < len(lesion) == np.ptp(lesion) + 1):
+    if len(lesion) and (scan.kind != "volume" or is_sparse(outlined)):
         clear = clear[:0]
-    chosen = []
-    for planes, most in ((lesion, _LESION_PLANES), (clear, _CLEAR_PLANES)):
-        count = min(len(planes), most)
-        chosen.append(planes[((np.arange(count) + 0.5) * len(planes) / max(count, 1)).astype(int)])
-    return np.concatenate(chosen)
+    return np.concatenate([evenly(lesion, _LESION_PLANES), evenly(clear, _CLEAR_PLANES)])
 
 
 def fit_segmenter(

@@ -6,7 +6,7 @@ from ovgpu.kernels.contour import evolve_contour
 from ovgpu.preprocess.shapes import dilate, erode, fill_holes
 from ovgpu.preprocess.view import View
 from ovgpu.preprocess.wiener import wiener
-from ovgpu.scan import Kind, Spacing
+from ovgpu.scan import Kind
 from ovgpu.segment.base import Point, Segmenter
 from ovgpu.segment.objects import grow_from_seed, main_object, seed_on_grid
 from ovgpu.segment.settings import OtsuSettings, ViolaJonesSettings
@@ -43,7 +43,6 @@ class WaveletSegmenter(Segmenter):
         *,
         kind: Kind,
         shape: tuple[int, ...],
-        spacing_mm: Spacing,
         seed: Point | None,
     ) -> Array:
         grey, fan = grids[:, GREY], grids[:, FAN] > 127

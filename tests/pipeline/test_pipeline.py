@@ -10,11 +10,11 @@ from ovgpu.backend import to_host
 from ovgpu.features.settings import FeatureSettings
 from ovgpu.phantom.lesion import lesion_phantom
 from ovgpu.pipeline import Subject, analyse, slabs
+from ovgpu.pipeline.agreement import dice, overlap
 from ovgpu.pipeline.describe import choose_planes
-from ovgpu.pipeline.outline import dice, overlap
 from tests.support.cohorts import SHAPE
 
-LESION = lesion_phantom(77, shape=SHAPE)
+LESION = lesion_phantom(89, shape=SHAPE)
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def outline(name, pixels, seed=None, arrays=None):
     segmenter = make_segmenter(SETTINGS[name], arrays or trained(name))
     kind = "image" if len(pixels) == 1 else "volume"
     view = field_of_view(pixels)
-    return segmenter.segment(pixels, view, kind=kind, spacing_mm=(None, None, None), seed=seed)
+    return segmenter.segment(pixels, view, kind=kind, seed=seed)
 
 
 def dice(first, second):

@@ -7,12 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ovgpu.backend import Device
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.runner import Runner
-from ovgpu.case import Case, CaseResult
+from ovgpu.case import Case, CaseResult, patient_keys
 from ovgpu.commands.annotations import annotated_follicles
 from ovgpu.commands.cohort import Cohort, outcome
 from ovgpu.commands.evaluate.findings import Findings
@@ -26,6 +25,7 @@ from ovgpu.learn.fit import check_labels
 from ovgpu.learn.folds import Split
 from ovgpu.learn.predictions import Tested, run_fold
 from ovgpu.learn.samples import Samples
+from ovgpu.pipeline import Source
 from ovgpu.workflow import Workflow
 
 
@@ -55,8 +55,15 @@ def cross_validate(
         positive = positive or PCO
     elif labelled:
         labels = np.array([case.label for case in labelled])
-        notes += check_labels(labels, np.array([case.patient or case.id for case in labelled]))
+        notes += check_labels(labels, np.array(patient_keys(labelled)))
         choose_positive(labels, positive)
+        bare = sum(case.mask is None for case in labelled)
+        if 0 < bare < len(labelled) and not ignore_masks:
+            notes.append(
+                f"{bare} labelled cases have no mask, so all are judged as with --ignore-masks: "
+                "having a mask could betray the label. To judge given masks, remove those rows"
+            )
+        ignore_masks = ignore_masks or bare > 0
     elif workflow.segmenter and any(case.mask for case in cases):
         ignore_masks = True  # Outlines are all that there is to judge.
     else:
@@ -72,15 +79,14 @@ def cross_validate(
             cohort, shared["follicle"], scans = annotated_follicles(cases, workflow, runner)
             found = Findings(cohort, scheme.repeats, positive, shared["follicle"].labels, scans)
         else:
-            segment = ignore_masks or not all(case.mask for case in labelled)
-            cohort = Cohort.read(cases, workflow, runner, segment=segment)
+            cohort = Cohort.read(cases, workflow, runner, segment=ignore_masks)
             found = Findings(cohort, scheme.repeats, positive)
-        folds, moved = scheme.plan(cohort.labels, cohort.groups, column, workflow.seed)
+        folds, moved = scheme.plan(found.scan_labels, cohort.groups, column, workflow.seed)
         found.notes += notes + moved
         if workflow.follicles:
             tasks = [_Task(fold, "follicle", found.units(fold.split)) for fold in folds]
         else:
-            tasks = _outline(cohort, folds, _sources(cohort, ignore_masks), shared, found)
+            tasks = _outline(cohort, folds, ignore_masks, shared, found)
         tasks = [task for task in tasks if (found.labels[task.split.test] != "").any()]
         run = partial(_run, shared, workflow, found.classes, found.positive, runner.device)
         tested = runner.map(run, tasks, "Folds") if tasks else []
@@ -95,40 +101,30 @@ def cross_validate(
     return output.write(found, settings, workers, _choices(tasks, tested))
 
 
-def _sources(cohort: Cohort, ignore_masks: bool) -> NDArray[np.str_]:
-    """Where each case's region comes from; empty if it has nothing to be judged by."""
-    other = "automatic" if cohort.has_segmenter else "field_of_view"
-    return np.array(
-        [
-            (other if ignore_masks else "given") if case.mask else other if case.label else ""
-            for case in cohort.cases
-        ]
-    )
-
-
 def _outline(
     cohort: Cohort,
     folds: Sequence[Fold],
-    sources: NDArray[np.str_],
+    ignore_masks: bool,
     shared: dict[str, Samples],
     found: Findings,
 ) -> list[_Task]:
     """Record what each test case's region is, fitting a segmenter a fold where one is needed."""
+    source: Source = "given"
+    if ignore_masks:
+        source = "automatic" if cohort.has_segmenter else "field_of_view"
+    if source != "automatic":
+        shared[source] = cohort.samples(source)
+    judged = np.array([bool(case.mask or case.label) for case in cohort.cases])
     tasks = []
-    for source in sorted(set(sources.tolist()) - {""}):
-        if source != "automatic":
-            shared[source] = cohort.samples(source)
-        for fold in folds:
-            split = Split(fold.split.train, fold.split.test[sources[fold.split.test] == source])
-            if not split.test.size:
-                continue
-            samples, outlined = None, dict[int, CaseResult]()
-            if source == "automatic":
-                _, samples, outlined = cohort.automatic(*split)
-            for case in split.test.tolist():
-                result = outlined.get(case, cohort.results[case])
-                found.results[fold.repeat][case] = outcome(result, source)
-            tasks.append(_Task(fold, source, split, samples))
+    for fold in folds:
+        split = Split(fold.split.train, fold.split.test[judged[fold.split.test]])
+        samples, outlined = None, dict[int, CaseResult]()
+        if source == "automatic" and split.test.size:
+            _, samples, outlined = cohort.automatic(*split)
+        for case in split.test.tolist():
+            result = outlined.get(case, cohort.results[case])
+            found.results[fold.repeat][case] = outcome(result, source)
+        tasks.append(_Task(fold, source, split, samples))
     return tasks
 
 

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.case import CaseResult
+from ovgpu.case import CaseResult, patient_keys
 from ovgpu.commands.cohort import Cohort
-from ovgpu.errors import OvgpuError
 from ovgpu.learn.decision import choose_positive
 from ovgpu.learn.folds import Split
 from ovgpu.learn.metrics import Judge, outline_figures
@@ -30,8 +29,6 @@ class Findings:
         *,
         classes: Sequence[str] | None = None,
     ) -> None:
-        if not cohort.readable.size:
-            raise OvgpuError(f"no case could be read. The first: {cohort.results[0].message}")
         count = len(cohort.cases)
         self.cohort = cohort
         self.unit = "case" if scans is None else "follicle"
@@ -47,6 +44,14 @@ class Findings:
         self.headline = self._blank()
         self.rivals: dict[str, list[Predictions]] = {}
         self.notes: list[str] = []
+
+    @property
+    def scan_labels(self) -> NDArray[np.str_]:
+        """The commonest label among each scan's units, by which folds are balanced."""
+        names, codes = np.unique(self.labels, return_inverse=True)
+        counts = np.zeros((len(self.cohort.cases), len(names)), int)
+        np.add.at(counts, (self.scans, codes), 1)
+        return names[counts.argmax(axis=1)]
 
     def units(self, split: Split) -> Split:
         return Split(*(np.flatnonzero(np.isin(self.scans, cases)) for cases in split))
@@ -125,7 +130,7 @@ class Findings:
 
     def _shared_scans(self) -> list[tuple[int, int]]:
         """Pairs of cases that show one scan under different patients."""
-        patients = [case.patient or index for index, case in enumerate(self.cohort.cases)]
+        patients = patient_keys(self.cohort.cases)
         return [(a, b) for a, b in self.cohort.duplicates.tolist() if patients[a] != patients[b]]
 
     def _caveats(self) -> list[str]:

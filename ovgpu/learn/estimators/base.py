@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ovgpu.errors import OvgpuError
 from ovgpu.learn.machines import Machine
-from ovgpu.learn.samples import Floats, Indices, spread
+from ovgpu.learn.samples import Floats, Indices
+from ovgpu.planes import evenly
 
 
 class ArrayClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -71,7 +72,7 @@ def by_class(values: ArrayLike) -> Floats:
 
 def probe_rows(rows: Floats) -> Floats:
     """A few points on which to compare an export with its library: training rows and others."""
-    some = rows[spread(np.arange(len(rows)), 16)]
+    some = rows[evenly(np.arange(len(rows)), 16)]
     return np.concatenate([some, 0.7 * some + 0.3 * np.roll(some, 1, axis=0)])
 
 

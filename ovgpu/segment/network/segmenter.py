@@ -13,7 +13,7 @@ from ovgpu.io import limits
 from ovgpu.io.files import reading
 from ovgpu.preprocess.shapes import dilate
 from ovgpu.preprocess.view import View
-from ovgpu.scan import Kind, Spacing
+from ovgpu.scan import Kind
 from ovgpu.segment.base import Point, Segmenter
 from ovgpu.segment.join import join_beliefs
 from ovgpu.segment.network.grids import FAN, GREY, network_grids
@@ -86,7 +86,6 @@ class NetworkSegmenter(Segmenter):
         *,
         kind: Kind,
         shape: tuple[int, ...],
-        spacing_mm: Spacing,
         seed: Point | None,
     ) -> Array:
         grey, fan = self._on_output(grids, GREY), self._on_output(grids, FAN) > 0

@@ -39,7 +39,7 @@ def box_scan(planes=6):
 
 
 def outline(segmenter, pixels):
-    return segmenter.segment(pixels, field_of_view(pixels), kind="volume", spacing_mm=(1, 1, 1))
+    return segmenter.segment(pixels, field_of_view(pixels), kind="volume")
 
 
 def dice(a, b):
