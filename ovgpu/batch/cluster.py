@@ -72,7 +72,9 @@ class DaskPool:
     def submit(self, ticket: Ticket, argument: Any) -> None:
         self._require_scheduler()
         arguments = self._name, self._function, cloudpickle.dumps(argument)
-        future = self._client.submit(remote.call, *arguments, pure=False)
+        # A segmenter's examples are large and sent once: Dask's advice on that is not for users.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+            future = self._client.submit(remote.call, *arguments, pure=False)
         self._running[future] = ticket
         future.add_done_callback(self._ended.put)
 

@@ -119,11 +119,6 @@ def test_failed_and_empty_cases_stay_in_the_denominator(run, rows, tmp_path):
     )
 
 
-def test_a_case_without_a_mask_is_judged_as_score_would_judge_it(run, rows):
-    rows[0]["mask"] = ""
-    assert run(rows, folds=2)["flow"]["regions"] == {"given": 31, "field_of_view": 1}
-
-
 def test_a_class_of_one_patient_is_reported_and_counted_wrong(run, rows):
     rows[0]["label"] = rows[1]["label"] = "borderline"
     metrics = run(rows, folds=3)

@@ -50,10 +50,13 @@ def test_an_ovary_outlined_on_every_nth_plane_gets_no_verdict(tmp_path):
     assert (run.rows[0]["status"], run.rows[0]["pcom"]) == ("failed", None)
 
 
-def test_a_seed_in_a_volume_must_name_its_plane(tmp_path, model_file):
-    row = scored(manifest_of(tmp_path, seed="20 x 30"), model_file)
+@pytest.mark.parametrize(
+    ("seed", "complaint"), [("20 x 30", "names no plane"), ("3 x 56 x 5", "outside the scan")]
+)
+def test_a_seed_must_be_a_point_of_the_volume(tmp_path, model_file, seed, complaint):
+    row = scored(manifest_of(tmp_path, seed=seed), model_file)
     assert row["status"] == "failed"
-    assert "plane x row x column" in row["message"]
+    assert complaint in row["message"]
 
 
 def test_two_labels_are_not_taken_for_one_lesion(tmp_path, model_file):

@@ -149,7 +149,7 @@ def test_kind_and_seed_are_read(tmp_path):
         "cine",
         (3, 4, 5),
         None,
-        (0, 4, 5),
+        (4, 5),
     )
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from ovgpu.errors import OvgpuError
 from ovgpu.segment.join import join_beliefs
 
 PLANES, ROWS, COLUMNS = np.ogrid[:30, :64, :64]
@@ -52,8 +51,3 @@ def test_an_image_is_outlined_from_the_presence_up(belief, found):
 @pytest.mark.parametrize("evidence", [LARGE | SMALL, LARGE], ids=["seen", "unseen"])
 def test_a_seed_picks_or_grows_its_own_lesion(evidence):
     assert (joined(250 * evidence, seed=(20, 90, 135)) != SMALL).sum() < 0.1 * SMALL.sum()
-
-
-def test_a_seed_outside_the_scan_is_refused():
-    with pytest.raises(OvgpuError, match="outside the scan"):
-        joined(250 * LARGE, seed=(3, 128, 5))
