@@ -107,7 +107,7 @@ class UnetSettings(BeliefSettings):
     trainable: ClassVar[bool] = True
     kind: Literal["unet"] = Field("unet", description="Names this segmenter.")
     steps: int = Field(
-        10000, ge=1, le=10**6, description="Training steps of 32 planes; at most 20 for each case."
+        5000, ge=1, le=10**6, description="Training steps of 32 planes; at most 20 for each case."
     )
 
 

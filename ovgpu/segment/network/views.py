@@ -19,8 +19,6 @@ _CLEAR = 0.04
 _MARKED = 0.4
 """Share of the views with calipers around nothing."""
 _KNOTS = 9
-_STRENGTH = 1.2
-"""Scales the spread of every random change of shape and gain."""
 
 
 def draw_views(
@@ -39,7 +37,7 @@ def draw_views(
         return torch.from_numpy(values).to(device, torch.float32)
 
     def normal(spread: float, *shape: int) -> Tensor:
-        return upload(random.normal(0, spread * _STRENGTH, (count, *shape)))
+        return upload(random.normal(0, spread, (count, *shape)))
 
     places = upload(_placements(count, random)) + _stretch(normal(0.04, 2, 4, 4), _KNOTS, "bicubic")
     grey, truth = (
@@ -61,7 +59,7 @@ def _placements(count: int, random: np.random.Generator) -> NDArray[np.float64]:
 
     ``(view, 2, row, column)``, across and down from -1 to 1.
     """
-    zoom, wide, high, angle, right, lower = _STRENGTH * random.normal(
+    zoom, wide, high, angle, right, lower = random.normal(
         0, (0.18, 0.1, 0.1, 0.17, 0.12, 0.12), (count, 1, 1, 6)
     ).transpose(3, 0, 1, 2)
     axis = np.linspace(-1, 1, _KNOTS)
