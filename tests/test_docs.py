@@ -22,7 +22,8 @@ from tests.support.needs import missing
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ELSEWHERE = {"demo", "bench", "status"}
-"""Too slow to run twice, or in need of a queue: other tests run these, and here they are parsed."""
+"""Too slow to run twice, or in need of a queue: other tests run these, and here they are parsed.
+So are the commands that measure on the public scans."""
 
 
 def blocks(page, language):
@@ -73,7 +74,7 @@ def test_commands_and_examples_run(page):
     for command in commands(page):
         if "unet" in command and not find_spec("torch"):
             missing("training a U-Net needs the extra unet-train")
-        if command[0] in ELSEWHERE:
+        if command[0] in ELSEWHERE or "DATA/" in " ".join(command):
             assert parse(command).run
         elif command[0] == "submit":
             assert main(["submit", "--dry-run", *command[1:]]) == 0
