@@ -78,7 +78,7 @@ def train(
     notes += dict.fromkeys(note for c in fitted for note in c.summary["notes"])
     summary = _summary(cohort, runner.device)
     Model(workflow, segmenter, classifiers, cohort.fingerprints, summary).save(out)
-    return Trained(load_model(out), failures, notes)
+    return Trained(load_model(out), failures, [*_absences(cases), *notes])
 
 
 def _train_follicles(
@@ -125,6 +125,22 @@ def _check_cohort(
     ):
         wanted = "a `label` or a `mask` column" if workflow.segmenter else "a `label` column"
         raise OvgpuError(f"{manifest}: nothing to learn from. {workflow.name} needs {wanted}.")
+
+
+def _absences(cases: Sequence[Case]) -> list[str]:
+    """A column under another name would otherwise pass unnoticed."""
+    others = ", ".join(cases[0].extra)
+    hint = f" (the manifest's other columns: {others})" if others else ""
+    outcomes = {
+        "label": "the model gives no probabilities; --label names another column",
+        "mask": "no segmenter is trained",
+        "patient": "each scan counts as a patient of its own",
+    }
+    return [
+        f"no case has a `{column}`, so {outcome}{hint}"
+        for column, outcome in outcomes.items()
+        if not any(getattr(case, column) for case in cases)
+    ]
 
 
 def _failures(cases: Sequence[Case], results: dict[int, CaseResult]) -> dict[str, str]:

@@ -69,10 +69,13 @@ def test_a_model_has_a_classifier_for_each_source_it_can_meet(
     rows = rows_of(phantoms, *columns)[:8]
     manifest = write_rows(tmp_path / "m.csv", rows)
     workflow = workflow or quick_workflow
-    model = ovgpu.train(manifest, tmp_path / "model", workflow=workflow, options=INLINE).model
+    trained = ovgpu.train(manifest, tmp_path / "model", workflow=workflow, options=INLINE)
+    model = trained.model
 
     result = model.score(ovgpu.read_scan(rows[0]["path"]))
     assert set(model.classifiers) == sources
+    for column in ("label", "mask"):
+        assert any(f"no case has a `{column}`" in n for n in trained.notes) != (column in columns)
     assert (result.region, bool(result.probabilities)) == (region, bool(sources))
     assert bool(result.measurements) == (region == "automatic")
 
