@@ -27,12 +27,14 @@ So are the commands that measure on the public scans."""
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 def commands(page):
     """Every line of a code block that starts with `ovgpu`."""
-    text = "\n".join([*blocks(page, "sh"), *re.findall(r"^ {4}(.*)", page.read_text(), re.M)])
+    text = "\n".join(
+        [*blocks(page, "sh"), *re.findall(r"^ {4}(.*)", page.read_text("utf-8"), re.M)]
+    )
     lines = re.findall(r"^ovgpu (.*)", text.replace("\\\n", " "), re.M)
     return [shlex.split(line, comments=True) for line in lines]
 
@@ -90,27 +92,27 @@ def test_commands_and_examples_run(page):
 )
 def test_workflow_examples_load(page, tmp_path):
     for example in blocks(page, "toml"):
-        (tmp_path / "example.toml").write_text(example)
+        (tmp_path / "example.toml").write_text(example, "utf-8")
         assert ovgpu.load_workflow(tmp_path / "example.toml").name == "example"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page
         assert target.exists(), name
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 def test_the_readme_lists_every_page():
-    assert all(f"docs/{page.name}" in PAGES[0].read_text() for page in PAGES[1:])
+    assert all(f"docs/{page.name}" in PAGES[0].read_text("utf-8") for page in PAGES[1:])
 
 
 def test_the_table_of_settings_is_current():
     script = runpy.run_path(str(ROOT / "scripts" / "settings"))
-    assert script["PAGE"].read_text() == script["page"](), "run scripts/settings"
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "run scripts/settings"
 
 
 def test_every_public_name_loads():

@@ -22,7 +22,9 @@ def test_the_wheel_runs_the_demo_away_from_the_checkout(tmp_path):
 
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     demo = [sys.executable, "-m", "ovgpu", "demo"]
-    shown = subprocess.run(demo, cwd=tmp_path, env=environment, text=True, capture_output=True)
+    shown = subprocess.run(
+        demo, cwd=tmp_path, env=environment, encoding="utf-8", capture_output=True
+    )
 
     assert shown.returncode == 0, shown.stderr
     assert "synthetic" in shown.stdout
@@ -30,5 +32,5 @@ def test_the_wheel_runs_the_demo_away_from_the_checkout(tmp_path):
     out = tmp_path / "ovgpu-demo"
     lesions = [row for row in read_rows(out / "cases.csv") if row["label"]]
     assert sum(float(row["dice"]) for row in lesions) / len(lesions) > 0.8
-    assert json.loads((out / "run.json").read_text())["training"]["synthetic"]
-    assert "data:image/jpeg" in (out / "report.html").read_text()
+    assert json.loads((out / "run.json").read_text("utf-8"))["training"]["synthetic"]
+    assert "data:image/jpeg" in (out / "report.html").read_text("utf-8")

@@ -50,7 +50,7 @@ def _peak_bytes(call: Callable[[], object], backend: Backend) -> int:
 def hardware() -> dict[str, Any]:
     # `platform.processor` is empty on Linux.
     info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
+    lines = info.read_text("utf-8").splitlines() if info.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     cpu = next(names, platform.processor() or platform.machine())
     return {"cpu": cpu, "cores": cpu_workers(), "gpus": gpu_names()}

@@ -14,7 +14,7 @@ from ovgpu.segment.base import Point, Segmenter
 from ovgpu.segment.join import join_beliefs
 from ovgpu.segment.maps import BELIEF, FAN, FINE, GREY, NAMES, Bank, cascade_grids, double
 from ovgpu.segment.settings import CascadeSettings, StageSettings
-from ovgpu.segment.stored import stored_array
+from ovgpu.segment.stored import stored_array, stored_doubt
 
 _CPU_PLANES, _GPU_PLANES = 24, 2048
 """Planes in a bank: few enough for a core's cache, or for 1 GB of a GPU."""
@@ -63,7 +63,7 @@ class CascadeSegmenter(Segmenter):
     """Finds edges and lesion by turns on a coarse grid, then places the outline on a finer one."""
 
     def __init__(self, settings: CascadeSettings, arrays: Mapping[str, Array]) -> None:
-        self.settings = settings
+        self.settings, self._doubt = settings, stored_doubt(arrays)
         plan = settings.stages
         ends = np.cumsum([stage.trees for stage in plan])
         count, last = int(ends[-1]), len(NAMES) - 1
@@ -103,5 +103,12 @@ class CascadeSegmenter(Segmenter):
     ) -> Array:
         grey, fan, presence = grids[:, GREY], grids[:, FAN] > 0, self.settings.presence
         return join_beliefs(
-            evidence, grey, fan, kind=kind, shape=shape, seed=seed, presence=presence
+            evidence,
+            grey,
+            fan,
+            kind=kind,
+            shape=shape,
+            seed=seed,
+            presence=presence,
+            usual_doubt=self._doubt,
         )

@@ -11,6 +11,8 @@ from ovgpu.segment.objects import grow_from_seed, main_object, seed_on_grid
 _LEAST_LEVEL = 40
 _CHANCES = 6
 """Many planes give chance many tries, so up to this many divide the doubt that is allowed."""
+_LEEWAY = 3
+"""New lesions raise more doubt than those that the segmenter was trained on."""
 _STEADY_PLANES = 0.03
 """In a volume, a lesion's core lasts for this share of the planes to each side."""
 
@@ -24,8 +26,12 @@ def join_beliefs(
     shape: tuple[int, ...],
     seed: Point | None,
     presence: float,
+    usual_doubt: float,
 ) -> Array:
-    """`Segmenter.join` for uint8 probabilities on a square grid, as ``grey`` and ``fan`` are."""
+    """`Segmenter.join` for uint8 probabilities on a square grid, as ``grey`` and ``fan`` are.
+
+    ``usual_doubt`` is what the segmenter has of the true lesions that it finds hard.
+    """
     xp = backend_of(evidence).xp
     belief = _mean_of_three(evidence)
     # The less sure the map, the lower the level that gives the best expected overlap.
@@ -36,9 +42,11 @@ def join_beliefs(
     lesion = main_object(belief > level, weight=belief, seed=cell)
     if cell is None:
         reach = round(_STEADY_PLANES * len(belief)) if kind == "volume" else 0
-        cores = to_host(erode(belief * lesion).max(axis=(1, 2))) / 255
+        cores = core_beliefs(belief * lesion)
         doubt = 1 - np.convolve(cores, np.ones(2 * reach + 1)).max() / (2 * reach + 1)
-        if doubt > (1 - presence) / min(len(belief), _CHANCES):
+        # Asking for more than the segmenter gives to true lesions would lose them.
+        allowed = max((1 - presence) / min(len(belief), _CHANCES), _LEEWAY * usual_doubt)
+        if doubt > min(allowed, 1 - presence):
             return xp.zeros_like(belief)
     elif not lesion[cell]:  # the user sees a lesion that the trees do not
         grown = grow_from_seed(grey, fan, cell)
@@ -49,6 +57,11 @@ def join_beliefs(
     # The slope across the outline is kept, for `to_scan` to place it within a cell.
     raised = xp.minimum(belief, 128 + level) + (127 - level)
     return xp.where(lesion, xp.maximum(raised, 128), xp.minimum(raised, 127) * dilate(lesion))
+
+
+def core_beliefs(belief: Array) -> Array:
+    """The highest probability that a 3 x 3 block of each plane reaches, on the host."""
+    return to_host(erode(belief).max(axis=(1, 2))) / 255
 
 
 def _without_tails(lesion: Array) -> Array:

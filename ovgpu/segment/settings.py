@@ -51,8 +51,8 @@ class BeliefSettings(Settings):
         0.4,
         gt=0,
         lt=1,
-        description="Probability that a lesion's core must reach to be outlined in an image. "
-        "In a volume or cine it must come six times as near to 1.",
+        description="Probability that a lesion's core must reach to be outlined. A volume or cine "
+        "needs more, as far as the segmenter was surer than that of its training lesions.",
     )
 
 

@@ -20,3 +20,12 @@ def stored_array(
             "train the model again"
         )
     return np.ascontiguousarray(array)
+
+
+def doubt_array(doubt: float) -> dict[str, NDArray[np.int16]]:
+    """How a model holds `join_beliefs`' ``usual_doubt``."""
+    return {"usual_doubt": np.array([round(255 * doubt)], np.int16)}
+
+
+def stored_doubt(arrays: Mapping[str, Any]) -> float:
+    return stored_array(arrays, "usual_doubt", (1,), 0, 255).item() / 255

@@ -13,16 +13,19 @@ from ovgpu.kernels.cells import summarise_cells
 from ovgpu.planes import evenly, is_sparse
 from ovgpu.preprocess.view import view_of
 from ovgpu.scan import Scan
-from ovgpu.segment.build import untrained_arrays
+from ovgpu.segment.build import make_segmenter, untrained_arrays
 from ovgpu.segment.cascade_fit import fit_cascade
+from ovgpu.segment.join import core_beliefs
 from ovgpu.segment.maps import cascade_grids
 from ovgpu.segment.network.grids import SIDE, network_grids
 from ovgpu.segment.network.segmenter import network_arrays
 from ovgpu.segment.settings import SegmenterSettings
+from ovgpu.segment.stored import doubt_array
 from ovgpu.segment.viola_jones import fit_viola_jones
 from ovgpu.segment.wavelet import wavelet_grids
 
 _LESION_PLANES, _CLEAR_PLANES = 12, 12
+_DOUBTED_CASES = 200
 
 
 def check_can_fit(settings: SegmenterSettings) -> None:
@@ -79,10 +82,23 @@ def fit_segmenter(
             "pixels. Give masks that outline the lesions."
         )
     if settings.kind == "cascade":
-        return fit_cascade(settings, cases, seed)
+        return _with_doubt(settings, fit_cascade(settings, cases, seed), cases)
     if settings.kind == "unet":
         from ovgpu.segment.network.fit import fit_unet
 
-        return network_arrays(fit_unet(settings, cases, seed, device))
+        return _with_doubt(settings, network_arrays(fit_unet(settings, cases, seed, device)), cases)
     planes = np.concatenate(cases)
     return fit_viola_jones(settings, planes[:, :-1], planes[:, -1], seed)
+
+
+def _with_doubt(
+    settings: SegmenterSettings, arrays: dict[str, Array], cases: Sequence[NDArray[np.uint8]]
+) -> dict[str, Array]:
+    """Add the doubt that nine in ten training lesions stay under, in their clearer planes."""
+    segmenter = make_segmenter(settings, arrays | doubt_array(1))
+    outlined = [(case[:, -1] > 127).any(axis=(1, 2)) for case in cases]
+    doubts = []
+    for index in evenly(np.flatnonzero([planes.any() for planes in outlined]), _DOUBTED_CASES):
+        grids = np.ascontiguousarray(cases[index][outlined[index], :-1])
+        doubts.append(1 - np.quantile(core_beliefs(segmenter.detect(grids)), 0.75))
+    return arrays | doubt_array(float(np.quantile(doubts, 0.9)))

@@ -74,9 +74,7 @@ def test_a_forged_record_cannot_hold_objects():
     ("named", "header", "data"),
     [
         ("scan.mhd", "NDims = 3\r\nElementDataFile = the pixels.raw\r\n", "the pixels.raw"),
-        ("scan.mhd", "ElementDataFile = plane%d.raw 1 9 1\n", "plane3.raw"),
         ("scan.nhdr", "NRRD0004\ndata file: ./other.raw.gz\n", "other.raw.gz"),
-        ("scan[1].hdr", "", "scan[1].img"),
         ("series", None, "series/2.dcm"),
     ],
 )

@@ -13,11 +13,14 @@ def ball(plane, row, column, radius):
 LARGE, SMALL = ball(12, 20, 20, 9), ball(20, 45, 45, 6)
 
 
-def joined(evidence, seed=None, kind="volume"):
+def joined(evidence, seed=None, kind="volume", usual_doubt=0):
     grey = np.where(LARGE | SMALL, 20, 120).astype(np.uint8)[: len(evidence)]
     shape = (len(evidence), 128, 192)
     options = {"kind": kind, "shape": shape, "seed": seed, "presence": 0.4}
-    return join_beliefs(evidence.astype(np.uint8), grey, grey > 0, **options) > 127
+    return (
+        join_beliefs(evidence.astype(np.uint8), grey, grey > 0, **options, usual_doubt=usual_doubt)
+        > 127
+    )
 
 
 def test_one_solid_lesion_is_kept():
@@ -51,3 +54,9 @@ def test_an_image_is_outlined_from_the_presence_up(belief, found):
 @pytest.mark.parametrize("evidence", [LARGE | SMALL, LARGE], ids=["seen", "unseen"])
 def test_a_seed_picks_or_grows_its_own_lesion(evidence):
     assert (joined(250 * evidence, seed=(20, 90, 135)) != SMALL).sum() < 0.1 * SMALL.sum()
+
+
+def test_a_volume_is_not_held_to_more_than_the_segmenter_gives_true_lesions():
+    assert not joined(180 * LARGE).any()
+    assert joined(180 * LARGE, usual_doubt=0.2).sum() > 0.8 * LARGE.sum()
+    assert not joined(80 * LARGE, usual_doubt=1).any()

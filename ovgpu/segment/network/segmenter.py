@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ovgpu.backend import Array, backend_of
 from ovgpu.backend.onnx import Network, runtime
@@ -18,6 +17,7 @@ from ovgpu.segment.base import Point, Segmenter
 from ovgpu.segment.join import join_beliefs
 from ovgpu.segment.network.grids import FAN, GREY, network_grids
 from ovgpu.segment.settings import BeliefSettings
+from ovgpu.segment.stored import doubt_array, stored_doubt
 
 _SIDES = range(16, 513)
 _CELLS_AT_ONCE = {"cpu": 2**18, "gpu": 2**24}
@@ -26,12 +26,12 @@ _ROUNDING = 1e-3
 _CONTRACT = "See the contract in docs/unet.md."
 
 
-def network_arrays(content: bytes) -> dict[str, NDArray[np.uint8]]:
-    """An ONNX file as a model holds it."""
-    return {"onnx": np.frombuffer(content, np.uint8)}
+def network_arrays(content: bytes) -> dict[str, Array]:
+    """An ONNX file as a model holds it, while nothing is known of how sure it tends to be."""
+    return {"onnx": np.frombuffer(content, np.uint8), **doubt_array(1)}
 
 
-def read_network(path: Path, settings: BeliefSettings) -> dict[str, NDArray[np.uint8]]:
+def read_network(path: Path, settings: BeliefSettings) -> dict[str, Array]:
     """A user's ONNX file, once it has been seen to keep the contract."""
     runtime()
     with reading(path):
@@ -48,7 +48,7 @@ class NetworkSegmenter(Segmenter):
     def __init__(self, settings: BeliefSettings, arrays: Mapping[str, Array]) -> None:
         if "onnx" not in arrays:
             raise OvgpuError("the segmenter's network is missing: train the model again")
-        self.settings = settings
+        self.settings, self._doubt = settings, stored_doubt(arrays)
         self._network = Network(arrays["onnx"].tobytes())
         self._channels, self._side = _check_input(self._network.shape)
         self._step = _check_output(self._network.output_shape, self._side)
@@ -91,7 +91,14 @@ class NetworkSegmenter(Segmenter):
         grey, fan = self._on_output(grids, GREY), self._on_output(grids, FAN) > 0
         presence = self.settings.presence
         return join_beliefs(
-            evidence, grey, fan, kind=kind, shape=shape, seed=seed, presence=presence
+            evidence,
+            grey,
+            fan,
+            kind=kind,
+            shape=shape,
+            seed=seed,
+            presence=presence,
+            usual_doubt=self._doubt,
         )
 
     def _on_output(self, grids: Array, channel: int) -> Array:
