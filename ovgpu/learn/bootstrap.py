@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from ovgpu.features.statistics import ratio
 from ovgpu.learn.samples import Floats
 
 RESAMPLES = 1000
@@ -25,18 +26,14 @@ def resample(groups: NDArray[Any], seed: int) -> Floats:
     return np.vstack([np.ones(count), draws])[:, patient]
 
 
-def quotient(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom != 0)
-
-
 def mean(weights: Floats, values: NDArray[Any], among: NDArray[np.bool_] | None = None) -> Floats:
     """The mean of ``values`` in each resample; NaN where it has no case ``among`` those."""
     chosen = np.ones(len(values)) if among is None else among * 1.0
-    return quotient(weights @ (values * chosen), weights @ chosen)
+    return ratio(weights @ (values * chosen), weights @ chosen)
 
 
 def defined_mean(rows: list[Floats]) -> Floats:
-    return quotient(np.nansum(rows, axis=0), np.isfinite(rows).sum(axis=0))
+    return ratio(np.nansum(rows, axis=0), np.isfinite(rows).sum(axis=0))
 
 
 def estimate(draws: Floats, patients: int | None = None) -> Estimate | None:

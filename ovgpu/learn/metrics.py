@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.learn.bootstrap import Estimate, defined_mean, estimate, mean, quotient, resample
+from ovgpu.features.statistics import ratio
+from ovgpu.learn.bootstrap import Estimate, defined_mean, estimate, mean, resample
 from ovgpu.learn.predictions import Predictions
 from ovgpu.learn.samples import Floats, Indices
 from ovgpu.planes import evenly
@@ -35,7 +36,7 @@ def auc(weights: Floats, scores: Floats, is_positive: Flags) -> Floats:
     """The chance that a positive case outranks a negative one, a tie counting half."""
     positives, negatives = _by_score(weights, scores, is_positive)
     beaten = negatives.cumsum(axis=1) - negatives / 2
-    return quotient((positives * beaten).sum(axis=1), positives.sum(1) * negatives.sum(1))
+    return ratio((positives * beaten).sum(axis=1), positives.sum(1) * negatives.sum(1))
 
 
 def _by_score(weights: Floats, scores: Floats, is_positive: Flags) -> tuple[Floats, Floats]:
@@ -176,7 +177,7 @@ class Judge:
         claimed, happened = self._claims(predictions, self._truth)
         members = _bins(claimed)
         gaps = self._weights @ (members * np.nan_to_num(happened - claimed)[:, None])
-        return quotient(np.abs(gaps).sum(axis=1), self._weights @ members.sum(axis=1))
+        return ratio(np.abs(gaps).sum(axis=1), self._weights @ members.sum(axis=1))
 
 
 def outline_figures(
@@ -191,7 +192,7 @@ def outline_figures(
     return _defined(
         {
             "dice": estimate(mean(weights, dice.mean(axis=0))),
-            "pooled_iou": estimate(quotient(both, first + second - both)),
+            "pooled_iou": estimate(ratio(both, first + second - both)),
         }
     )
 
