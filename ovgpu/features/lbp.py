@@ -6,6 +6,7 @@ from ovgpu.backend import Array, backend_of
 from ovgpu.features.settings import Lbp
 from ovgpu.features.statistics import ratio
 from ovgpu.kernels.lbp import count_patterns
+from ovgpu.preprocess.shapes import halve
 
 _CODES = np.arange(256, dtype=np.uint8)
 _CHANGES = np.bitwise_count(_CODES ^ (_CODES << 1 | _CODES >> 7))
@@ -31,12 +32,8 @@ def _halved(pixels: Array, mask: Array) -> tuple[Array, Array]:
     _, rows, columns = pixels.shape
     if min(rows, columns) < 2:
         return pixels, mask
-    corners = [
-        np.s_[:, r : rows - 1 + r : 2, c : columns - 1 + c : 2] for r in (0, 1) for c in (0, 1)
-    ]
-    a, b, c, d = corners
-    sums = pixels[a].astype(np.uint16) + pixels[b] + pixels[c] + pixels[d]
-    return ((sums + 2) // 4).astype(np.uint8), mask[a] & mask[b] & mask[c] & mask[d]
+    even = np.s_[:, : rows - rows % 2, : columns - columns % 2]
+    return halve(pixels[even]), halve(mask[even].astype(np.uint8) * 4) == 4
 
 
 def _shares(pixels: Array, mask: Array, settings: Lbp) -> dict[str, Array]:

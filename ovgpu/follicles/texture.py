@@ -11,6 +11,7 @@ from ovgpu.features.gabor import gabor_magnitudes
 from ovgpu.features.statistics import entropy, histogram_statistics
 from ovgpu.follicles.settings import FollicleSettings
 from ovgpu.follicles.smoothing import Floats
+from ovgpu.preprocess.histograms import plane_histograms
 
 _SIDE = 32
 """Crops are resampled to this many pixels a side, so that they share one stack."""
@@ -37,8 +38,7 @@ def follicle_features(
     magnitudes = gabor_magnitudes(xp.asarray(np.stack(crops)), settings.gabor)[..., inner, inner]
     peak = xp.maximum(magnitudes.max(axis=(1, 2, 3), keepdims=True), 1e-3)
     levels = xp.rint(255 * magnitudes / peak).astype(np.int32).reshape(-1, _SIDE**2)
-    bins = levels + 256 * xp.arange(len(levels), dtype=np.int32)[:, None]
-    counts = xp.bincount(bins.ravel(), minlength=256 * len(levels)).reshape(-1, 256)
+    counts = plane_histograms(levels)
     moments = histogram_statistics(counts)
     values = {
         "mean": moments["stat_mean"] / 255,

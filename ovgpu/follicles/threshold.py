@@ -4,6 +4,7 @@ import numpy as np
 
 from ovgpu.backend import Array, backend_of
 from ovgpu.follicles.settings import Threshold
+from ovgpu.preprocess.histograms import plane_histograms
 from ovgpu.preprocess.shapes import dilate, erode, label_planes
 
 _GAP = 8
@@ -21,11 +22,9 @@ def threshold_follicles(pixels: Array, region: Array, settings: Threshold) -> Ar
     smooth = xp.rint(smooth).astype(np.int32)
 
     planes, rows, columns = pixels.shape
-    bins = smooth + 256 * xp.arange(planes, dtype=np.int32)[:, None, None]
-    counts = xp.bincount(bins.ravel(), region.ravel().astype(float), minlength=256 * planes)
-    below = counts.reshape(planes, 256).cumsum(axis=1)
+    below = plane_histograms(smooth, region).cumsum(axis=1)
     equalised = xp.rint(255 * below / xp.maximum(below[:, -1:], 1))
-    inverted = 255 - equalised.ravel()[bins]
+    inverted = 255 - equalised[xp.arange(planes)[:, None, None], smooth]
     # Equalising spreads any tissue over all levels, so the threshold alone would find follicles
     # in an ovary that has none.
     bright = (equalised < 191).sum(axis=1)[:, None, None]

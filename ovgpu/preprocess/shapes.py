@@ -49,3 +49,9 @@ def fill_holes(stack: Array) -> Array:
     outside[:, 1:-1, 1:-1] = ~stack
     labels, _ = label_planes(outside)
     return labels[:, 1:-1, 1:-1] != labels[:, :1, :1]
+
+
+def halve(stack: Array) -> Array:
+    """Means of 2 x 2 cells over the last two axes."""
+    rows = stack[..., ::2, :].astype("uint16") + stack[..., 1::2, :]
+    return ((rows[..., ::2] + rows[..., 1::2] + 2) >> 2).astype("uint8")

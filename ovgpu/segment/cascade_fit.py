@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from ovgpu.backend import Array
 from ovgpu.backend.jit import compiled
 from ovgpu.kernels.cascade import DEPTH, LOGIT, REACH, difference, steps
-from ovgpu.preprocess.shapes import dilate, erode
+from ovgpu.preprocess.shapes import dilate, erode, halve
 from ovgpu.segment.augment import TRUTH, pick_plane, vary
 from ovgpu.segment.boosting import bin_features, fit_tree
 from ovgpu.segment.cascade import Stage, make_stage, prepare_bank, starting_scores
-from ovgpu.segment.maps import BELIEF, FINE, NAMES, halve
+from ovgpu.segment.maps import BELIEF, FINE, NAMES
 from ovgpu.segment.settings import CascadeSettings, StageSettings
 
 _VIEWS_PER_CASE, _MOST_VIEWS = 10, 10_000

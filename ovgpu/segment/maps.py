@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ovgpu.backend import Array, backend_of
 from ovgpu.kernels.cascade import MAXIMUM, MEAN, MINIMUM, REACH, apply_windows, steps
 from ovgpu.kernels.cells import summarise_cells
+from ovgpu.preprocess.shapes import halve
 from ovgpu.preprocess.view import View
 
 FINE, COARSE = 64, 32
@@ -103,12 +104,6 @@ def cascade_grids(pixels: Array, view: View) -> Array:
         for channel in (clean.mean, clean.spread)
     ]
     return xp.stack([*channels, (fan | seen).astype(xp.uint8) * 255], axis=1)
-
-
-def halve(stack: Array) -> Array:
-    """Means of 2 x 2 cells over the last two axes."""
-    rows = stack[..., ::2, :].astype("uint16") + stack[..., 1::2, :]
-    return ((rows[..., ::2] + rows[..., 1::2] + 2) >> 2).astype("uint8")
 
 
 def double(stack: Array) -> Array:

@@ -1,6 +1,7 @@
 """The baseline that needs no training."""
 
 from ovgpu.backend import Array, backend_of
+from ovgpu.preprocess.histograms import plane_histograms
 from ovgpu.segment.wavelet import FAN, GREY, WaveletSegmenter
 
 
@@ -10,8 +11,7 @@ def otsu_thresholds(planes: Array, within: Array) -> Array:
     The libraries' ``threshold_otsu`` takes one plane at a time, and no mask.
     """
     xp = backend_of(planes).xp
-    bins = planes + 256 * xp.arange(len(planes))[:, None, None]
-    counts = xp.bincount(bins.ravel(), within.ravel(), 256 * len(planes)).reshape(-1, 256)
+    counts = plane_histograms(planes, within)
     dark, light = counts.cumsum(axis=1), (counts * xp.arange(256)).cumsum(axis=1)
     area, total = dark[:, -1:], light[:, -1:]
     between = (light * area - total * dark) ** 2 / xp.maximum(dark * (area - dark), 1)
