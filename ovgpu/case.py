@@ -48,7 +48,7 @@ class Case:
 
 
 @dataclass
-class CaseResult:
+class Record:
     """What a worker makes of a case. It holds no id, so it outlives a reordered manifest."""
 
     status: Status

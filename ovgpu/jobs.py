@@ -6,13 +6,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ovgpu.backend import Device
-from ovgpu.case import Case, CaseResult, scan_columns
+from ovgpu.case import Case, Record, scan_columns
 from ovgpu.errors import OvgpuError
 from ovgpu.io.scans import read_case
 from ovgpu.scan import Scan
 
 Item = TypeVar("Item")
-_Loaded = tuple[CaseResult, list[Any], int]
+_Loaded = tuple[Record, list[Any], int]
 """A case's result so far, what was admitted of it, and its voxels."""
 
 # Cases are taken together up to the size of the CPU's cache, or a fraction of a GPU's memory.
@@ -22,10 +22,10 @@ _GPU_READERS = 8
 
 def in_waves(
     admit: Callable[[Case, Scan], Item],
-    compute: Callable[[list[Item]], Sequence[CaseResult]],
+    compute: Callable[[list[Item]], Sequence[Record]],
     cases: Sequence[Case],
     device: Device,
-) -> list[CaseResult]:
+) -> list[Record]:
     """A result for each case, with the scan's columns filled in.
 
     ``admit`` runs beside the reading, and its `OvgpuError` fails that case. ``compute`` takes as
@@ -33,7 +33,7 @@ def in_waves(
     """
 
     def read(case: Case) -> _Loaded:
-        result = CaseResult("failed")
+        result = Record("failed")
         try:
             scan = read_case(case, device)
             result.row = scan_columns(scan)
@@ -42,7 +42,7 @@ def in_waves(
             result.message = str(error)
             return result, [], 0
 
-    results: list[CaseResult] = []
+    results: list[Record] = []
     wave: list[Item] = []
     places: list[int] = []
     voxels = 0
@@ -61,17 +61,17 @@ def in_waves(
 
 
 def each_case(
-    function: Callable[[Case, Scan], CaseResult], cases: Sequence[Case], device: Device
-) -> list[CaseResult]:
+    function: Callable[[Case, Scan], Record], cases: Sequence[Case], device: Device
+) -> list[Record]:
     """`in_waves` for work that takes one case at a time."""
 
-    def attempt(case: Case, scan: Scan) -> CaseResult:
+    def attempt(case: Case, scan: Scan) -> Record:
         try:
             return function(case, scan)
         except OvgpuError as error:
-            return CaseResult("failed", str(error))
+            return Record("failed", str(error))
 
-    def compute(wave: list[tuple[Case, Scan]]) -> list[CaseResult]:
+    def compute(wave: list[tuple[Case, Scan]]) -> list[Record]:
         return [attempt(*pair) for pair in wave]
 
     return in_waves(lambda case, scan: (case, scan), compute, cases, device)

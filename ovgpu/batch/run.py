@@ -14,16 +14,16 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ovgpu.backend import Device
-from ovgpu.batch.chunks import assign_shards
-from ovgpu.batch.folder import OutputFolder, explain_full_disk
-from ovgpu.batch.keys import case_inputs, case_key, case_weight, job_key
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.outputs import CASE_TABLES, REPORT, Table, case_table, write_outputs
-from ovgpu.batch.plan import Plan
-from ovgpu.batch.runner import Runner
-from ovgpu.batch.store import Store
+from ovgpu.batch.store.keys import case_inputs, case_key, case_weight, job_key
+from ovgpu.batch.store.packs import Store
+from ovgpu.batch.store.plan import Plan
 from ovgpu.batch.versions import library_versions
-from ovgpu.case import BASE_COLUMNS, Case, CaseResult, Cell
+from ovgpu.batch.workers.chunks import assign_shards
+from ovgpu.batch.workers.runner import Runner
+from ovgpu.case import BASE_COLUMNS, Case, Cell, Record
+from ovgpu.io.output.folder import OutputFolder, explain_full_disk
+from ovgpu.io.output.results import CASE_TABLES, REPORT, Table, case_table, write_outputs
 
 RESERVED_NAMES = (*CASE_TABLES, "run.json")
 
@@ -42,7 +42,7 @@ class Job(Protocol):
     @property
     def columns(self) -> Sequence[str]: ...
 
-    def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]: ...
+    def __call__(self, cases: Sequence[Case], device: Device) -> list[Record]: ...
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Run:
     """The columns of ``cases.csv``."""
     details: dict[str, Any]
     """The content of ``run.json``."""
-    result: Callable[[int], CaseResult]
+    result: Callable[[int], Record]
     """The whole result of the case at an index, read from the store."""
     shard: tuple[int, int] | None = None
     columns: Sequence[str] = ()
@@ -106,7 +106,7 @@ def run_to_folder(
         runner.release()
         computing_s = time.monotonic() - clock
 
-        def result(index: int) -> CaseResult:
+        def result(index: int) -> Record:
             return store.result(keys[index])
 
         summary = {

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ovgpu.batch.plan import Plan
-from ovgpu.batch.slurm import job_states, submitted_jobs
-from ovgpu.batch.store import Store
+from ovgpu.batch.queues.slurm import job_states, submitted_jobs
+from ovgpu.batch.store.packs import Store
+from ovgpu.batch.store.plan import Plan
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import STATE
 

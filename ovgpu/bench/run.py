@@ -12,12 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from ovgpu.backend import CPU, GPU, Backend, to_host
 from ovgpu.backend.devices import choose_device
-from ovgpu.batch.folder import OutputFolder
 from ovgpu.batch.versions import library_versions
 from ovgpu.bench.stages import Shape, Stage, Workload, learning_stages, train_model
 from ovgpu.bench.timing import hardware, time_call
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import PathLike
+from ovgpu.io.output.folder import OutputFolder
 from ovgpu.phantom.scene import check_shape
 from ovgpu.report.bench import bench_page, bench_plot
 

@@ -19,7 +19,7 @@ from ovgpu.features.fourier import power_spectrum
 from ovgpu.features.gabor import gabor_magnitudes
 from ovgpu.features.settings import Gabor
 from ovgpu.features.texture import texture_features
-from ovgpu.io.masks import encode_mask
+from ovgpu.io.masks.write import encode_mask
 from ovgpu.io.scans import read_scan, write_scan
 from ovgpu.kernels.contour import evolve_contour
 from ovgpu.kernels.lbp import count_patterns

@@ -11,7 +11,7 @@ import numpy as np
 
 from ovgpu.backend import Backend
 from ovgpu.backend.devices import gpu_names
-from ovgpu.batch.allotment import cpu_workers
+from ovgpu.batch.workers.allotment import cpu_workers
 
 
 def time_call(call: Callable[[], object], backend: Backend, repeats: int) -> dict[str, float]:

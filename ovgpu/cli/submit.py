@@ -9,7 +9,7 @@ from ovgpu.cli.options import batch_options
 from ovgpu.errors import OvgpuError
 
 if TYPE_CHECKING:
-    from ovgpu.batch.slurm import Resources
+    from ovgpu.batch.queues.slurm import Resources
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ovgpu.batch.slurm import Resources
+    from ovgpu.batch.queues.slurm import Resources
 
     inner = _parse_inner(arguments)
     cases = _count_cases(inner)
@@ -97,7 +97,7 @@ def _parse_inner(arguments: argparse.Namespace) -> argparse.Namespace:
 
 def _count_cases(inner: argparse.Namespace) -> int:
     """Read what the jobs will read first: a wrong path should not wait in the queue all night."""
-    from ovgpu.io.inputs import collect_cases
+    from ovgpu.io.manifest.inputs import collect_cases
 
     if getattr(inner, "model", None):
         from ovgpu.model import load_model
@@ -117,7 +117,7 @@ def _count_cases(inner: argparse.Namespace) -> int:
 def _run_array(
     arguments: argparse.Namespace, inner: argparse.Namespace, resources: "Resources", shards: int
 ) -> int:
-    from ovgpu.batch.slurm import scripts
+    from ovgpu.batch.queues.slurm import scripts
     from ovgpu.cli.status import show
     from ovgpu.commands.submit import log_folder, submit, wait
 
@@ -139,8 +139,8 @@ def _run_array(
 def _run_live(
     arguments: argparse.Namespace, inner: argparse.Namespace, resources: "Resources", jobs: int
 ) -> int:
-    from ovgpu.batch.live import live_cluster, worker_script
-    from ovgpu.batch.signals import unwind_on_sigterm
+    from ovgpu.batch.queues.live import live_cluster, worker_script
+    from ovgpu.batch.workers.signals import unwind_on_sigterm
     from ovgpu.commands.submit import log_folder
 
     # `train` writes one file; its logs go beside it.

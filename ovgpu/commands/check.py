@@ -8,24 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Device, get_backend, to_host
-from ovgpu.batch.keys import digest
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.outputs import CASE_TABLES
 from ovgpu.batch.run import Run, run_to_folder
-from ovgpu.case import Case, CaseResult
+from ovgpu.batch.store.keys import digest
+from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
+from ovgpu.features.fingerprint import duplicate_pairs, fingerprint
 from ovgpu.io import spool
-from ovgpu.io.audit import OVERLAYS, summarise
 from ovgpu.io.files import PathLike
-from ovgpu.io.fingerprint import duplicate_pairs, fingerprint
-from ovgpu.io.inputs import collect_cases
-from ovgpu.io.masks import read_labels, read_mask
-from ovgpu.io.tables import write_table
+from ovgpu.io.manifest.inputs import collect_cases
+from ovgpu.io.masks.read import read_labels, read_mask
+from ovgpu.io.output.results import CASE_TABLES
+from ovgpu.io.output.tables import write_table
 from ovgpu.jobs import each_case
 from ovgpu.planes import evenly, is_sparse
 from ovgpu.preprocess.overlays import find_overlays
 from ovgpu.preprocess.view import View, view_of
 from ovgpu.scan import Scan
+from ovgpu.study.audit import OVERLAYS, summarise
 
 SUMMARY = "check.json"
 _PLANES_LOOKED_AT = 8
@@ -39,7 +39,7 @@ class CheckJob:
     key = digest("check")
     columns = ("view_share", *OVERLAYS, "mask_pixels", "mask_in_view", "duplicate_of")
 
-    def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
+    def __call__(self, cases: Sequence[Case], device: Device) -> list[Record]:
         return each_case(lambda case, scan: _inspect(case, scan, device), cases, device)
 
 
@@ -59,8 +59,8 @@ def check_inputs(
     return run_to_folder(CheckJob(), cases, out, options, details=details, finish=_compare_cases)
 
 
-def _inspect(case: Case, scan: Scan, device: Device) -> CaseResult:
-    result = CaseResult("ok", arrays={"fingerprint": fingerprint(scan)})
+def _inspect(case: Case, scan: Scan, device: Device) -> Record:
+    result = Record("ok", arrays={"fingerprint": fingerprint(scan)})
     planes = evenly(np.arange(len(scan.pixels)), _PLANES_LOOKED_AT)
     view = _view(scan, planes, device)
     result.row["view_share"] = round(float(view.fan.mean()), 3)
@@ -87,9 +87,7 @@ def _inspect(case: Case, scan: Scan, device: Device) -> CaseResult:
     return result
 
 
-def _inspect_mask(
-    mask: NDArray[np.bool_], scan: Scan, device: Device, result: CaseResult
-) -> list[str]:
+def _inspect_mask(mask: NDArray[np.bool_], scan: Scan, device: Device, result: Record) -> list[str]:
     """Adds the mask's columns to ``result``, and gives what looks wrong with it."""
     areas = np.zeros(len(mask), int)
     for index, plane in enumerate(mask):

@@ -10,10 +10,10 @@ import numpy as np
 
 from ovgpu.backend import Device, get_backend, to_host
 from ovgpu.backend.devices import DeviceChoice, choose_device, gpu_names
-from ovgpu.batch.allotment import cpu_workers
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.runner import Runner
 from ovgpu.batch.versions import library_versions
+from ovgpu.batch.workers.allotment import cpu_workers
+from ovgpu.batch.workers.runner import Runner
 from ovgpu.features.texture import texture_features
 from ovgpu.io.scans import read_scan, write_scan
 from ovgpu.phantom.lesion import lesion_phantom

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ovgpu.backend import Array, Device
-from ovgpu.batch.keys import digest
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import Run, run_to_folder
-from ovgpu.case import Case, CaseResult
+from ovgpu.batch.store.keys import digest
+from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
 from ovgpu.features.extract import check_names
 from ovgpu.features.settings import FeatureSettings
 from ovgpu.features.statistics import ratio
 from ovgpu.io.files import PathLike
-from ovgpu.io.inputs import collect_cases
-from ovgpu.io.masks import read_mask
+from ovgpu.io.manifest.inputs import collect_cases
+from ovgpu.io.masks.read import read_mask
 from ovgpu.jobs import in_waves
 from ovgpu.pipeline import Finding, Subject, analyse
 from ovgpu.pipeline.describe import require_scale
@@ -41,7 +41,7 @@ class FeaturesJob:
         arrays = [hashlib.sha256(array).hexdigest() for array in self.segmenter_arrays.values()]
         return digest("features", tables, arrays)
 
-    def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
+    def __call__(self, cases: Sequence[Case], device: Device) -> list[Record]:
         segmenter = (
             make_segmenter(self.segmenter, self.segmenter_arrays) if self.segmenter else None
         )
@@ -50,15 +50,15 @@ class FeaturesJob:
             require_scale(scan, self.settings)
             return Subject(scan, read_mask(case.mask, scan) if case.mask else None, case.seed)
 
-        def compute(wave: list[Subject]) -> list[CaseResult]:
+        def compute(wave: list[Subject]) -> list[Record]:
             findings = analyse(wave, device, segmenter=segmenter, features=self.settings)
             return [_row(finding) for finding in findings]
 
         return in_waves(admit, compute, cases, device)
 
 
-def _row(finding: Finding) -> CaseResult:
-    result = CaseResult("ok", finding.message, {"region": finding.source})
+def _row(finding: Finding) -> Record:
+    result = Record("ok", finding.message, {"region": finding.source})
     if not finding.planes.size:
         result.status = "no_lesion" if finding.is_empty else "failed"
         return result

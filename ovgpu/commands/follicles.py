@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Device, get_backend
-from ovgpu.batch.keys import digest
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import Run, run_to_folder
-from ovgpu.case import Case, CaseResult, Cell
+from ovgpu.batch.store.keys import digest
+from ovgpu.case import Case, Cell, Record
 from ovgpu.errors import OvgpuError
 from ovgpu.follicles.rules import RULES, is_antral
 from ovgpu.follicles.search import Search
@@ -21,8 +21,9 @@ from ovgpu.follicles.survey import Survey, survey
 from ovgpu.follicles.texture import feature_names, follicle_features
 from ovgpu.io import spool
 from ovgpu.io.files import PathLike
-from ovgpu.io.inputs import collect_cases
-from ovgpu.io.masks import encode_mask, read_mask
+from ovgpu.io.manifest.inputs import collect_cases
+from ovgpu.io.masks.read import read_mask
+from ovgpu.io.masks.write import encode_mask
 from ovgpu.jobs import each_case
 from ovgpu.pipeline.slabs import Slabs
 from ovgpu.report.cases import write_cases_report
@@ -67,10 +68,10 @@ class FollicleJob:
         counts = ["follicle_count", "follicles_found", *["pco_count"] * bool(self.model)]
         return [*counts, "largest_follicle_mm", "ovary_volume_ml", "pcom", "rule", "reason", "mask"]
 
-    def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
+    def __call__(self, cases: Sequence[Case], device: Device) -> list[Record]:
         return each_case(partial(self._count, device=device), cases, device)
 
-    def _count(self, case: Case, scan: Scan, *, device: Device) -> CaseResult:
+    def _count(self, case: Case, scan: Scan, *, device: Device) -> Record:
         rule, model = RULES[self.rule], self.model
         search = Search(scan, read_mask(case.mask, scan, merge=True) if case.mask else None, device)
         labeller = partial(model.label, device=device) if model else None
@@ -98,7 +99,7 @@ class FollicleJob:
         # A volume is shown through its largest follicle.
         centres = found.sizes.centre
         plane = found.first_plane + round(centres[0, 0] if len(centres) else len(found.labels) // 2)
-        return CaseResult(
+        return Record(
             "ok",
             "; ".join((*scan.notes, *found.notes)),
             row,

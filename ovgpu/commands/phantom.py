@@ -10,9 +10,9 @@ from tqdm import tqdm
 from ovgpu.case import Cell
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import write_atomic
-from ovgpu.io.masks import encode_mask
+from ovgpu.io.masks.write import encode_mask
+from ovgpu.io.output.tables import write_table
 from ovgpu.io.scans import write_scan
-from ovgpu.io.tables import write_table
 from ovgpu.phantom.lesion import LABELS, lesion_phantom
 from ovgpu.phantom.ovary import ovary_phantom
 from ovgpu.phantom.scene import Shape, check_shape

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Device
-from ovgpu.batch.keys import digest
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import Run, run_to_folder
-from ovgpu.case import Case, CaseResult
+from ovgpu.batch.store.keys import digest
+from ovgpu.case import Case, Record
 from ovgpu.io.files import PathLike
-from ovgpu.io.inputs import collect_cases
-from ovgpu.io.masks import encode_mask, read_mask
+from ovgpu.io.manifest.inputs import collect_cases
+from ovgpu.io.masks.read import read_mask
+from ovgpu.io.masks.write import encode_mask
 from ovgpu.jobs import in_waves
 from ovgpu.model import Model, load_model
 from ovgpu.pipeline import Finding, Subject
@@ -42,8 +43,8 @@ class ScoreJob:
         verdict = ["prediction", *(f"p_{name}" for name in self.model.classes), "margin", "novelty"]
         return ["region", *verdict, "mask", *MEASUREMENTS, *["dice"] * self.ignore_masks]
 
-    def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
-        def compute(wave: list[Admitted]) -> list[CaseResult]:
+    def __call__(self, cases: Sequence[Case], device: Device) -> list[Record]:
+        def compute(wave: list[Admitted]) -> list[Record]:
             findings = self.model.analyse([subject for subject, _ in wave], device)
             return [self._row(f, truth) for f, (_, truth) in zip(findings, wave, strict=True)]
 
@@ -54,7 +55,7 @@ class ScoreJob:
         given, truth = (None, mask) if self.ignore_masks else (mask, None)
         return self.model.admit(Subject(scan, given, case.seed)), truth
 
-    def _row(self, finding: Finding, truth: NDArray[np.bool_] | None) -> CaseResult:
+    def _row(self, finding: Finding, truth: NDArray[np.bool_] | None) -> Record:
         result = self.model.classify(finding)
         row: dict[str, Any] = {
             "region": result.region,
@@ -64,7 +65,7 @@ class ScoreJob:
             "novelty": result.novelty,
             **result.measurements,
         }
-        done = CaseResult(result.status, result.message, row)
+        done = Record(result.status, result.message, row)
         if result.planes:
             done.tables["planes.parquet"] = result.planes
         if not finding.is_empty:

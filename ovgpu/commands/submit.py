@@ -5,14 +5,14 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ovgpu.batch import slurm
-from ovgpu.batch.folder import OutputFolder
-from ovgpu.batch.plan import forget_tables
 from ovgpu.batch.progress import progress_bar
+from ovgpu.batch.queues import slurm
+from ovgpu.batch.queues.slurm import Resources
 from ovgpu.batch.run import RESERVED_NAMES
-from ovgpu.batch.slurm import Resources
 from ovgpu.batch.status import RunStatus, run_status
+from ovgpu.batch.store.plan import forget_tables
 from ovgpu.io.files import STATE
+from ovgpu.io.output.folder import OutputFolder
 
 _LONGEST_PAUSE_S = 30.0
 

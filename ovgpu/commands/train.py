@@ -13,14 +13,12 @@ import numpy as np
 from ovgpu import __version__
 from ovgpu.backend import Device
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.runner import Runner
-from ovgpu.case import Case, CaseResult, patient_keys
-from ovgpu.commands.annotations import annotated_follicles
-from ovgpu.commands.cohort import Cohort
+from ovgpu.batch.workers.runner import Runner
+from ovgpu.case import Case, Record, patient_keys
 from ovgpu.errors import OvgpuError
 from ovgpu.follicles.settings import PCO
 from ovgpu.io.files import PathLike
-from ovgpu.io.inputs import collect_cases
+from ovgpu.io.manifest.inputs import collect_cases
 from ovgpu.io.modelfile import is_model_file
 from ovgpu.io.values import class_name
 from ovgpu.learn.classifier import Classifier
@@ -28,6 +26,8 @@ from ovgpu.learn.decision import choose_positive
 from ovgpu.learn.fit import check_labels, fit_classifier
 from ovgpu.learn.samples import Samples
 from ovgpu.model import Model, load_model
+from ovgpu.study.annotations import annotated_follicles
+from ovgpu.study.cohort import Cohort
 from ovgpu.workflow import Workflow, WorkflowLike, load_workflow
 
 
@@ -143,7 +143,7 @@ def _absences(cases: Sequence[Case]) -> list[str]:
     ]
 
 
-def _failures(cases: Sequence[Case], results: dict[int, CaseResult]) -> dict[str, str]:
+def _failures(cases: Sequence[Case], results: dict[int, Record]) -> dict[str, str]:
     return {cases[i].id: r.message for i, r in results.items() if r.status == "failed"}
 
 

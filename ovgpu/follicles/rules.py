@@ -24,7 +24,7 @@ def is_antral(diameters_mm: ArrayLike) -> NDArray[np.bool_]:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Observations:
     """What a rule may look at. None is unknown."""
 
     whole_ovary: bool
@@ -42,7 +42,7 @@ class Rule:
     by_model: bool = False
     """Whether follicles count by a classifier's label instead of their size."""
 
-    def judge(self, findings: Findings) -> Verdict:
+    def judge(self, findings: Observations) -> Verdict:
         where = "a whole ovary" if findings.whole_ovary else "one section"
         least = self.whole_ovary if findings.whole_ovary else self.section
         if least is None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ovgpu.errors import OvgpuError
 from ovgpu.follicles.measure import Sizes, measure, tidy
-from ovgpu.follicles.rules import Findings, Rule, Verdict, is_antral
+from ovgpu.follicles.rules import Observations, Rule, Verdict, is_antral
 from ovgpu.follicles.search import Search
 from ovgpu.follicles.settings import Threshold
 from ovgpu.follicles.smoothing import Floats
@@ -75,7 +75,7 @@ def survey(
 
     diameters = None if spacing is None else sizes.diameter
     pco_count = int(pco[1].sum()) if pco else None
-    verdict = rule.judge(Findings(not search.flat, diameters, volume_ml, pco_count))
+    verdict = rule.judge(Observations(not search.flat, diameters, volume_ml, pco_count))
     too_coarse = spacing is not None and spacing.max() > _COARSEST_MM
     if too_coarse and verdict.pcom == "no" and not rule.by_model:
         verdict = Verdict("indeterminate", "samples over 2 mm apart can miss small follicles")

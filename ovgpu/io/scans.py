@@ -6,9 +6,9 @@ from ovgpu.backend import Device
 from ovgpu.case import Case
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import PathLike, reading, write_atomic
-from ovgpu.io.formats import open_stored
+from ovgpu.io.formats import open_scan_file
+from ovgpu.io.formats.grey import to_grey
 from ovgpu.io.geometry import UNKNOWN, default_affine
-from ovgpu.io.grey import to_grey
 from ovgpu.io.limits import check_size
 from ovgpu.io.values import parse_spacing
 from ovgpu.scan import Kind, Placement, Scan, Spacing
@@ -37,7 +37,7 @@ def _read(
     path: Path, files: tuple[Path, ...], kind: Kind | None, given: Spacing | None, device: Device
 ) -> Scan:
     with reading(path):
-        stored = open_stored(path, files, device)
+        stored = open_scan_file(path, files, device)
         kind = kind or stored.kind
         check_size(stored.shape, cine=kind == "cine")
         grey = to_grey(stored)

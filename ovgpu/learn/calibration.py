@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ovgpu.learn.machines import softmax
+from ovgpu.learn.predictors import softmax
 from ovgpu.learn.samples import Floats, Indices
 
 _MIN_SLOPE = 0.02

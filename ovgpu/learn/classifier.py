@@ -13,7 +13,7 @@ from ovgpu.learn import novelty, scaling
 from ovgpu.learn.arrays import Arrays
 from ovgpu.learn.calibration import probabilities
 from ovgpu.learn.decision import UNCERTAIN, Decision
-from ovgpu.learn.machines import Machine
+from ovgpu.learn.predictors import Predictor
 from ovgpu.learn.samples import Floats, Indices, pool
 
 
@@ -39,7 +39,7 @@ class Score:
 class Member:
     """One machine, the columns that it reads, and its say in the logits."""
 
-    machine: Machine
+    machine: Predictor
     inputs: Indices
     weight: float
 
@@ -61,7 +61,7 @@ class Classifier:
     bias: tuple[float, ...]
     patients: int
     decision: Decision
-    cloud: novelty.Cloud
+    cloud: novelty.Mahalanobis
     radius: float
     summary: Mapping[str, Any]
     """What training chose and why, as JSON. ``notes`` lists what the user should be told."""
@@ -140,7 +140,7 @@ class Classifier:
         try:
             members = tuple(
                 Member(
-                    Machine(m["form"], part(f"member{i}"), m["constants"]),
+                    Predictor(m["form"], part(f"member{i}"), m["constants"]),
                     np.array(m["inputs"], np.intp),
                     m["weight"],
                 )
@@ -155,7 +155,7 @@ class Classifier:
                 bias=tuple(document["bias"]),
                 patients=document["patients"],
                 decision=Decision(**document["decision"]),
-                cloud=novelty.Cloud(part("cloud")),
+                cloud=novelty.Mahalanobis(part("cloud")),
                 radius=document["radius"],
                 summary=dict(document["summary"]),
             )

@@ -30,7 +30,9 @@ def _strata(labels: NDArray[np.str_], groups: NDArray[Any]) -> tuple[Indices, In
     return patient, stratum
 
 
-def deal(labels: NDArray[np.str_], groups: NDArray[Any], folds: int, seed: int) -> Indices:
+def stratified_group_folds(
+    labels: NDArray[np.str_], groups: NDArray[Any], folds: int, seed: int
+) -> Indices:
     """Each case's fold. Patients are shuffled and dealt class by class, however rare a class."""
     patient, stratum = _strata(labels, groups)
     order = np.lexsort((np.random.default_rng(seed).random(len(stratum)), stratum))
@@ -61,7 +63,7 @@ def inner_splits(
 ) -> list[Split]:
     """Splits that all train on every class: a class's last patients are not held out."""
     splits = []
-    for train, test in splits_of(deal(labels, groups, folds, seed)):
+    for train, test in splits_of(stratified_group_folds(labels, groups, folds, seed)):
         needed = groups[test][~np.isin(labels[test], labels[train])]
         stays = np.isin(groups[test], needed)
         if not stays.all():

@@ -17,7 +17,7 @@ _UNDEFINED = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud:
+class Mahalanobis:
     """The training cases' mean and covariance, over all features, selected or not."""
 
     arrays: Arrays
@@ -33,13 +33,15 @@ class Cloud:
         return np.sqrt((whitened**2).sum(axis=1) + _UNDEFINED**2 * absent)
 
 
-def fit_cloud(scaled: Floats, defined: NDArray[np.bool_], weight: Floats, case: Indices) -> Cloud:
+def fit_mahalanobis(
+    scaled: Floats, defined: NDArray[np.bool_], weight: Floats, case: Indices
+) -> Mahalanobis:
     means = pool(scaled, weight, case)
     centre = means.mean(axis=0)
     variances, axes = np.linalg.eigh((means - centre).T @ (means - centre) / len(means))
     whitening = axes / np.sqrt(variances + _SHRINKAGE)
     expected = defined.all(axis=0) * 1.0
-    return Cloud(Arrays({"centre": centre, "whitening": whitening, "expected": expected}))
+    return Mahalanobis(Arrays({"centre": centre, "whitening": whitening, "expected": expected}))
 
 
 def flag_radius(held_out: Floats, patients: int) -> float:

@@ -13,7 +13,7 @@ from ovgpu.learn.calibration import Calibration, calibrate
 from ovgpu.learn.classifier import Member
 from ovgpu.learn.estimators import make_estimator
 from ovgpu.learn.folds import Split, patients_by_class
-from ovgpu.learn.novelty import Cloud, fit_cloud
+from ovgpu.learn.novelty import Mahalanobis, fit_mahalanobis
 from ovgpu.learn.samples import Floats, Indices, Samples, pool
 from ovgpu.learn.selection import prepare
 from ovgpu.learn.settings import Candidate, Selection
@@ -70,9 +70,9 @@ class TrainingSet:
         )
         return Member(estimator.machine_, inputs, 1.0)
 
-    def cloud(self) -> Cloud:
+    def cloud(self) -> Mahalanobis:
         defined = np.isfinite(self.samples.values[:, self.columns])
-        return fit_cloud(self.scaled, defined, self.samples.weight, self.samples.case)
+        return fit_mahalanobis(self.scaled, defined, self.samples.weight, self.samples.case)
 
 
 @dataclass(frozen=True)

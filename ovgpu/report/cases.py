@@ -6,8 +6,8 @@ from typing import Any
 from urllib.parse import quote
 
 from ovgpu.batch.run import REPORT, Run
-from ovgpu.case import CaseResult
-from ovgpu.io.names import file_names
+from ovgpu.case import Record
+from ovgpu.io.output.names import file_names
 from ovgpu.report.page import data_address, render
 
 EMBEDDED_PICTURES = 500
@@ -102,7 +102,7 @@ def _known(value: Any) -> Any:
     return value
 
 
-def _along_planes(result: CaseResult, column: str, planes: Any) -> list[list[int]] | None:
+def _along_planes(result: Record, column: str, planes: Any) -> list[list[int]] | None:
     """Position in the scan and probability of each voting plane, in hundredths."""
     table = result.tables.get("planes.parquet", {})
     if column not in table or planes < 2:

@@ -10,11 +10,11 @@ from ovgpu.backend import Array, backend_of
 from ovgpu.kernels.cascade import DEPTH, LOGIT, REACH, Trees, run_trees, steps
 from ovgpu.preprocess.view import View
 from ovgpu.scan import Kind
+from ovgpu.segment.arrays import stored_array, stored_doubt
 from ovgpu.segment.base import Point, Segmenter
 from ovgpu.segment.join import join_beliefs
 from ovgpu.segment.maps import BELIEF, FAN, FINE, GREY, NAMES, Bank, cascade_grids, double
 from ovgpu.segment.settings import CascadeSettings, StageSettings
-from ovgpu.segment.stored import stored_array, stored_doubt
 
 _CPU_PLANES, _GPU_PLANES = 24, 2048
 """Planes in a bank: few enough for a core's cache, or for 1 GB of a GPU."""

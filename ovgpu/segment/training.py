@@ -13,6 +13,7 @@ from ovgpu.kernels.cells import summarise_cells
 from ovgpu.planes import evenly, is_sparse
 from ovgpu.preprocess.view import view_of
 from ovgpu.scan import Scan
+from ovgpu.segment.arrays import doubt_array
 from ovgpu.segment.build import make_segmenter, untrained_arrays
 from ovgpu.segment.cascade_fit import fit_cascade
 from ovgpu.segment.join import core_beliefs
@@ -20,7 +21,6 @@ from ovgpu.segment.maps import cascade_grids
 from ovgpu.segment.network.grids import SIDE, network_grids
 from ovgpu.segment.network.segmenter import network_arrays
 from ovgpu.segment.settings import SegmenterSettings
-from ovgpu.segment.stored import doubt_array
 from ovgpu.segment.viola_jones import fit_viola_jones
 from ovgpu.segment.wavelet import wavelet_grids
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from ovgpu.backend import Array
 from ovgpu.kernels.haar import CORNERS, Stumps, integral_images, run_stumps
+from ovgpu.segment.arrays import stored_array
 from ovgpu.segment.boosting import bin_features, fit_tree
 from ovgpu.segment.settings import ViolaJonesSettings
-from ovgpu.segment.stored import stored_array
 from ovgpu.segment.wavelet import FAN, GREY, WaveletSegmenter
 
 HAAR_KINDS = (

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from ovgpu.case import Case, CaseResult
+from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
 
 ROOT = Path(__file__).parents[2]
@@ -52,12 +52,12 @@ class Doubler:
             raise OvgpuError(f"{case.path}: refused")
         if text == "flaky":
             if not case.path.with_suffix(".mended").exists():
-                return CaseResult("failed", "not yet")
+                return Record("failed", "not yet")
             text = "1"
         if text == "none":
-            return CaseResult("no_lesion")
+            return Record("no_lesion")
         number = int(text)
-        return CaseResult(
+        return Record(
             "ok",
             row={"double": 2 * number},
             tables={"planes.parquet": {"plane": np.arange(2), "value": np.full(2, number / 2)}},

@@ -12,7 +12,7 @@ from distributed import LocalCluster, Security, WorkerPlugin
 
 from ovgpu.backend.devices import DeviceChoice
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.runner import Runner
+from ovgpu.batch.workers.runner import Runner
 from ovgpu.errors import OvgpuError
 from tests.batch.jobs import Doubler, chunks, is_alive, listening, make_cases, started, wait_until
 
@@ -55,7 +55,9 @@ def test_a_joined_cluster_survives_bad_cases_and_a_lost_worker(
     tmp_path, users_cluster, monkeypatch
 ):
     # The client has a GPU; the workers have none.
-    monkeypatch.setattr("ovgpu.batch.runner.choose_device", lambda _: DeviceChoice("gpu", 1, ""))
+    monkeypatch.setattr(
+        "ovgpu.batch.workers.runner.choose_device", lambda _: DeviceChoice("gpu", 1, "")
+    )
     cases = make_cases(tmp_path, [*range(100, 120), "crash"])
     with users_cluster.worker() as first, Runner(users_cluster.options) as runner:
         stream = runner.stream(Doubler(pause_s=0.05), cases, "")
@@ -81,7 +83,7 @@ def test_workers_without_the_device_or_with_another_version_stop_the_run(
     with users_cluster.worker(), Runner(replace(users_cluster.options, device="gpu")) as runner:
         with pytest.raises(OvgpuError, match=r"a worker cannot .* --device gpu"):
             runner.run(Doubler(), cases, "")
-        monkeypatch.setattr("ovgpu.batch.runner.__version__", "99")
+        monkeypatch.setattr("ovgpu.batch.workers.runner.__version__", "99")
         with pytest.raises(OvgpuError, match="not 99"):
             runner.run(Doubler(), cases, "")
     assert not started(tmp_path)
@@ -137,7 +139,9 @@ class LocalCUDACluster(LocalCluster):
 def test_each_allotted_gpu_gets_a_worker_on_loopback_that_admits_only_us(monkeypatch):
     monkeypatch.setitem(sys.modules, "dask_cuda", sys.modules[__name__])
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
-    monkeypatch.setattr("ovgpu.batch.runner.choose_device", lambda _: DeviceChoice("gpu", 2, ""))
+    monkeypatch.setattr(
+        "ovgpu.batch.workers.runner.choose_device", lambda _: DeviceChoice("gpu", 2, "")
+    )
     ports_before = listening(os.getpid())
 
     def visible(_):

@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from ovgpu.batch import allotment, records
-from ovgpu.batch.chunks import ChunkQueue, assign_shards
-from ovgpu.batch.keys import case_key
-from ovgpu.case import Case, CaseResult
+from ovgpu.batch.store import records
+from ovgpu.batch.store.keys import case_key
+from ovgpu.batch.workers import allotment
+from ovgpu.batch.workers.chunks import ChunkQueue, assign_shards
+from ovgpu.case import Case, Record
 
 WEIGHTS = st.lists(st.integers(1, 10**9), max_size=60)
 
@@ -54,7 +55,7 @@ def test_chunks_settle_at_the_size_that_fills_their_time(seconds_a_case, size):
 )
 def test_a_result_comes_back_from_its_record_unchanged(array, row, content):
     tables = {"t.csv": {"a": array.T, "o": np.array(["x", None], dtype=object)}}
-    sent = CaseResult("ok", "two\nlines", row, tables, {"a": array}, (".png", content), content)
+    sent = Record("ok", "two\nlines", row, tables, {"a": array}, (".png", content), content)
     got = records.decode(records.encode(sent))
     assert (got.message, got.row, got.mask) == (sent.message, row, sent.mask)
     assert got.picture == content
@@ -65,7 +66,7 @@ def test_a_result_comes_back_from_its_record_unchanged(array, row, content):
 
 
 def test_a_forged_record_cannot_hold_objects():
-    record = records.encode(CaseResult("ok", arrays={"a": np.zeros(1, "<i8")}))
+    record = records.encode(Record("ok", arrays={"a": np.zeros(1, "<i8")}))
     with pytest.raises(ValueError, match="OBJECT"):
         records.decode(record.replace(json.dumps("<i8").encode(), b'"O"'))
 

@@ -9,7 +9,7 @@ import pytest
 
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import run_to_folder
-from ovgpu.case import BASE_COLUMNS, CaseResult
+from ovgpu.case import BASE_COLUMNS, Record
 from ovgpu.cli import main
 from ovgpu.cli.options import finish
 from ovgpu.errors import OvgpuError
@@ -91,7 +91,7 @@ class Uneven:
             "3": {"n": np.array([], dtype=int)},
         }
         tables = [parts[case.path.read_text()] for case in cases]
-        return [CaseResult("ok", tables={"more.csv": t, "more.parquet": t}) for t in tables]
+        return [Record("ok", tables={"more.csv": t, "more.parquet": t}) for t in tables]
 
 
 def test_further_tables_join_cases_with_unlike_columns(tmp_path):
@@ -137,7 +137,7 @@ def test_another_mask_spacing_job_or_version_is_redone(tmp_path, monkeypatch):
     assert recomputed(tmp_path, [replace(case, mask=mask)]) == ["c000"]
     assert recomputed(tmp_path, [case], Doubler(key="other model")) == ["c000"]
     assert recomputed(tmp_path, [case]) == []
-    monkeypatch.setattr("ovgpu.batch.keys.__version__", "99")
+    monkeypatch.setattr("ovgpu.batch.store.keys.__version__", "99")
     assert recomputed(tmp_path, [case]) == ["c000"]
 
 
@@ -247,7 +247,9 @@ def test_tables_of_an_earlier_command_do_not_pass_for_this_ones(tmp_path):
     assert not (tmp_path / "out/report.html").exists()
 
 
-@pytest.mark.parametrize("writer", ["store.write_atomic", "outputs.write_table"])
+@pytest.mark.parametrize(
+    "writer", ["batch.store.packs.write_atomic", "io.output.results.write_table"]
+)
 def test_a_full_disk_is_one_clear_error_and_loses_nothing(tmp_path, monkeypatch, writer):
     cases = make_cases(tmp_path, range(3))
     run(tmp_path, cases[:2])
@@ -257,7 +259,7 @@ def test_a_full_disk_is_one_clear_error_and_loses_nothing(tmp_path, monkeypatch,
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(f"ovgpu.batch.{writer}", no_room)
+        patch.setattr(f"ovgpu.{writer}", no_room)
         with pytest.raises(OvgpuError, match="disk is full"):
             run(tmp_path, cases)
     assert (tmp_path / "out/cases.csv").read_bytes() == table

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.runner import Runner
-from ovgpu.case import CaseResult
+from ovgpu.batch.workers.runner import Runner
+from ovgpu.case import Record
 from ovgpu.errors import OvgpuError
 from tests.batch.jobs import Doubler, chunks, is_alive, make_cases, started
 
@@ -67,7 +67,7 @@ class CountsItsArrivals:
             log.write(f"{os.getpid()}\n")
 
     def __call__(self, cases, device):
-        return [CaseResult("ok") for _ in cases]
+        return [Record("ok") for _ in cases]
 
 
 def test_a_job_travels_to_each_worker_once(tmp_path):

@@ -211,7 +211,9 @@ def test_a_refusal_by_slurm_is_one_message(study, slurm, kind):
 
 
 def test_a_live_cluster_whose_jobs_never_connect_gives_up(study, slurm):
-    hurried = "import ovgpu.batch.live as l, ovgpu.cli as c; l._TEND_MS = 300; exit(c.main())"
+    hurried = (
+        "import ovgpu.batch.queues.live as l, ovgpu.cli as c; l._TEND_MS = 300; exit(c.main())"
+    )
     options = ["--live", "--jobs", "1", "--setup", "exit 1"]
     submit = slurm.start(sys.executable, "-c", hurried, "submit", *options, "--", *command())
     printed = submit.communicate(timeout=120)[0]

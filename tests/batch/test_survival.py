@@ -7,9 +7,9 @@ from collections import Counter
 import pytest
 
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.plan import Plan
 from ovgpu.batch.run import run_to_folder
-from ovgpu.batch.store import Store
+from ovgpu.batch.store.packs import Store
+from ovgpu.batch.store.plan import Plan
 from tests.batch.jobs import (
     Doubler,
     chunks,

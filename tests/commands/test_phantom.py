@@ -3,8 +3,8 @@ import pytest
 
 import ovgpu
 from ovgpu.cli import main
-from ovgpu.io.inputs import collect_cases
-from ovgpu.io.masks import read_labels
+from ovgpu.io.manifest.inputs import collect_cases
+from ovgpu.io.masks.read import read_labels
 from ovgpu.io.scans import read_case
 from tests.support.cohorts import read_rows
 

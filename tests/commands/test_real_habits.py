@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ovgpu
-from ovgpu.io.masks import encode_mask
+from ovgpu.io.masks.write import encode_mask
 from ovgpu.io.scans import write_scan
 from ovgpu.phantom.lesion import lesion_phantom
 from ovgpu.report import cases

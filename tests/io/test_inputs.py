@@ -3,7 +3,7 @@ from numpy.testing import assert_array_equal
 from pydicom import uid
 
 from ovgpu import OvgpuError
-from ovgpu.io.inputs import collect_cases
+from ovgpu.io.manifest.inputs import collect_cases
 from ovgpu.io.scans import read_case
 from tests.io.samples import PATIENT_ID, dataset, dicom, picture, save, series, speckle
 

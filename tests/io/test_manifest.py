@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ovgpu import OvgpuError
 from ovgpu.case import Case
 from ovgpu.io import limits
-from ovgpu.io.inputs import collect_cases
+from ovgpu.io.manifest.inputs import collect_cases
 
 CLEAN = """\
 path,case,patient,label,mask,spacing_mm,Site

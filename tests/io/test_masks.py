@@ -11,8 +11,10 @@ from PIL import Image, ImageOps
 from scipy.ndimage import gaussian_filter
 
 from ovgpu import OvgpuError, Scan, read_mask, read_scan
-from ovgpu.io import spool, stored
-from ovgpu.io.masks import encode_mask, read_labels
+from ovgpu.io import spool
+from ovgpu.io.formats import scanfile
+from ovgpu.io.masks.read import read_labels
+from ovgpu.io.masks.write import encode_mask
 from tests.io.samples import SPACING, blob, dicom, itk, picture, series, speckle
 
 VOLUME, MASK = speckle(), blob()
@@ -127,7 +129,7 @@ def test_a_flipped_or_permuted_mask_is_reoriented(tmp_path, order, flips, suffix
 
 
 def test_a_rounding_error_in_the_origin_is_accepted(tmp_path, monkeypatch):
-    monkeypatch.setattr(stored, "CHUNK_PIXELS", 2 * FLAT.size)
+    monkeypatch.setattr(scanfile, "CHUNK_PIXELS", 2 * FLAT.size)
     monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 0)
     path = itk(tmp_path / "m.mha", MASK * np.float32(0.0039), origin=(10.50001, -20.25, 2.99999))
     assert_array_equal(read_mask(path, read_scan(itk(tmp_path / "s.nii", VOLUME))), MASK)

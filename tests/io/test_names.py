@@ -3,7 +3,7 @@ import re
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ovgpu.io.names import file_names
+from ovgpu.io.output.names import file_names
 
 
 def test_plain_ids_are_their_own_names():

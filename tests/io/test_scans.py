@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from ovgpu import OvgpuError, Scan, read_scan, texture_features
-from ovgpu.io import spool, stored
+from ovgpu.io import spool
+from ovgpu.io.formats import scanfile
 from ovgpu.io.scans import write_scan
 from tests.io import samples
 from tests.io.samples import SPACING, itk, picture, speckle
@@ -108,7 +109,7 @@ def test_every_lossless_format_gives_the_same_features(tmp_path):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_chunks_and_spooling_change_nothing(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(stored, "CHUNK_PIXELS", 2 * VOLUME[0].size)
+    monkeypatch.setattr(scanfile, "CHUNK_PIXELS", 2 * VOLUME[0].size)
     monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 0)
     assert_array_equal(read_scan(FORMATS[name](tmp_path / name, VOLUME)).pixels, VOLUME)
 
@@ -297,7 +298,7 @@ def test_itk_reads_a_written_volume(tmp_path):
 
 def test_a_png_loads_no_other_reader(tmp_path):
     code = (
-        "import sys, ovgpu; from ovgpu.io.inputs import collect_cases;"
+        "import sys, ovgpu; from ovgpu.io.manifest.inputs import collect_cases;"
         "ovgpu.read_scan(collect_cases(sys.argv[1:])[0].path);"
         "sys.exit(' '.join({'SimpleITK', 'pydicom', 'nibabel', 'cv2'} & set(sys.modules)) or 0)"
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pyarrow import parquet
 
-from ovgpu.io.tables import write_table
+from ovgpu.io.output.tables import write_table
 
 
 def cells(path, delimiter=","):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from ovgpu.learn.folds import deal, inner_splits, leave_one_out, splits_of
+from ovgpu.learn.folds import inner_splits, leave_one_out, splits_of, stratified_group_folds
 from ovgpu.learn.metrics import Judge, auc, outline_figures
 from ovgpu.learn.predictions import Predictions, run_fold
 from tests.learn.cohorts import TWO, cohort, learn
@@ -39,7 +39,10 @@ def cross_validated(samples, splits, settings):
 def test_no_split_ever_divides_a_patient(cases, folds, seed):
     labels, groups = map(np.array, zip(*cases, strict=True))
     inner = inner_splits(labels, groups, folds, seed)
-    outer = splits_of(deal(labels, groups, folds, seed)), list(leave_one_out(labels, groups, seed))
+    outer = (
+        splits_of(stratified_group_folds(labels, groups, folds, seed)),
+        list(leave_one_out(labels, groups, seed)),
+    )
     for train, test in [*inner, *outer[0], *outer[1]]:
         assert not set(groups[train]) & set(groups[test])
     assert all(set(labels[train]) == set(labels) for train, _ in inner)
@@ -49,7 +52,7 @@ def test_no_split_ever_divides_a_patient(cases, folds, seed):
 
 def test_a_rare_class_is_spread_over_the_folds():
     labels = np.array(["rare"] * 5 + ["common"] * 95)
-    fold = deal(labels, np.arange(100), 5, seed=0)
+    fold = stratified_group_folds(labels, np.arange(100), 5, seed=0)
     assert sorted(fold[:5]) == [0, 1, 2, 3, 4]
     assert np.bincount(fold).tolist() == [20] * 5
 
@@ -57,14 +60,16 @@ def test_a_rare_class_is_spread_over_the_folds():
 def test_random_labels_give_chance_by_patient_and_near_perfection_by_plane():
     samples, settings = cohort(80, planes=12, gap=0), learn({"kind": "knn", "k": 1}, inner_folds=2)
     honest = cross_validated(
-        samples, splits_of(deal(samples.labels, samples.groups, 5, 0)), settings
+        samples, splits_of(stratified_group_folds(samples.labels, samples.groups, 5, 0)), settings
     )
     assert honest["accuracy"]["low"] < 0.5 < honest["accuracy"]["high"]
     assert honest["auc"]["low"] < 0.5 < honest["auc"]["high"]
 
     each = np.arange(len(samples.case))
     planes = replace(samples, case=each, labels=samples.labels[samples.case], groups=each)
-    leaky = cross_validated(planes, splits_of(deal(planes.labels, each, 5, 0)), settings)
+    leaky = cross_validated(
+        planes, splits_of(stratified_group_folds(planes.labels, each, 5, 0)), settings
+    )
     assert leaky["accuracy"]["value"] > 0.98
 
 
@@ -72,7 +77,7 @@ def test_selecting_among_hundreds_of_noise_features_gives_chance():
     samples = cohort(60, features=300, gap=0)
     settings = learn(selection={"p_value": 0.05, "mrmr": 10}, inner_folds=2)
     found = cross_validated(
-        samples, splits_of(deal(samples.labels, samples.groups, 5, 0)), settings
+        samples, splits_of(stratified_group_folds(samples.labels, samples.groups, 5, 0)), settings
     )
     assert found["auc"]["low"] < 0.5 < found["auc"]["high"]
 

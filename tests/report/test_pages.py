@@ -12,7 +12,7 @@ from PIL import Image
 import ovgpu
 from ovgpu.backend import CPU
 from ovgpu.batch.run import run_to_folder
-from ovgpu.case import Case, CaseResult
+from ovgpu.case import Case, Record
 from ovgpu.phantom.lesion import lesion_phantom
 from ovgpu.pipeline import slabs
 from ovgpu.report import cases
@@ -91,7 +91,7 @@ class Counted:
     columns = ("follicle_count", "pcom")
 
     def __call__(self, chunk, device):
-        return [CaseResult("ok", row={"follicle_count": 7, "pcom": "no", "planes": 1})] * len(chunk)
+        return [Record("ok", row={"follicle_count": 7, "pcom": "no", "planes": 1})] * len(chunk)
 
 
 def test_only_one_page_of_many_cases_is_built(visit, tmp_path):

@@ -7,7 +7,7 @@ from ovgpu.commands.evaluate.outputs import Evaluation
 from ovgpu.commands.evaluate.plan import Scheme
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import PathLike
-from ovgpu.io.inputs import collect_cases
+from ovgpu.io.manifest.inputs import collect_cases
 from ovgpu.io.values import class_name
 from ovgpu.workflow import WorkflowLike, load_workflow
 

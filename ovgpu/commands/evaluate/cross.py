@@ -10,10 +10,8 @@ import numpy as np
 
 from ovgpu.backend import Device
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.runner import Runner
-from ovgpu.case import Case, CaseResult, patient_keys
-from ovgpu.commands.annotations import annotated_follicles
-from ovgpu.commands.cohort import Cohort, outcome
+from ovgpu.batch.workers.runner import Runner
+from ovgpu.case import Case, Record, patient_keys
 from ovgpu.commands.evaluate.findings import Findings
 from ovgpu.commands.evaluate.outputs import Evaluation, Output, Workers
 from ovgpu.commands.evaluate.plan import Fold, Scheme
@@ -26,6 +24,8 @@ from ovgpu.learn.folds import Split
 from ovgpu.learn.predictions import Tested, run_fold
 from ovgpu.learn.samples import Samples
 from ovgpu.pipeline import Source
+from ovgpu.study.annotations import annotated_follicles
+from ovgpu.study.cohort import Cohort, outcome
 from ovgpu.workflow import Workflow
 
 
@@ -118,7 +118,7 @@ def _outline(
     tasks = []
     for fold in folds:
         split = Split(fold.split.train, fold.split.test[judged[fold.split.test]])
-        samples, outlined = None, dict[int, CaseResult]()
+        samples, outlined = None, dict[int, Record]()
         if source == "automatic" and split.test.size:
             _, samples, outlined = cohort.automatic(*split)
         for case in split.test.tolist():

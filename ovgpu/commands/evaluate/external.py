@@ -6,18 +6,18 @@ import numpy as np
 
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import run_to_folder
-from ovgpu.batch.runner import Runner
-from ovgpu.case import Case, CaseResult
-from ovgpu.commands.annotations import annotated_follicles
-from ovgpu.commands.cohort import Cohort
+from ovgpu.batch.workers.runner import Runner
+from ovgpu.case import Case, Record
 from ovgpu.commands.evaluate.findings import Findings
 from ovgpu.commands.evaluate.outputs import Evaluation, Output, Workers
 from ovgpu.commands.score import ScoreJob
 from ovgpu.errors import OvgpuError
+from ovgpu.features.fingerprint import duplicate_pairs
 from ovgpu.io.files import PathLike
-from ovgpu.io.fingerprint import duplicate_pairs
 from ovgpu.learn.predictions import Predictions, predict
 from ovgpu.model import Model, load_model
+from ovgpu.study.annotations import annotated_follicles
+from ovgpu.study.cohort import Cohort
 
 
 def validate_model(
@@ -59,7 +59,7 @@ def validate_model(
     for index in range(len(cases)):
         result = run.result(index)
         overlap = {name: array.copy() for name, array in result.arrays.items()}
-        found.results[0][index] = CaseResult(result.status, result.message, result.row, {}, overlap)
+        found.results[0][index] = Record(result.status, result.message, result.row, {}, overlap)
         if result.row.get("prediction"):
             _record(result, model, found.headline[0], index)
     return output.write_figures(found, settings, run, {})
@@ -89,7 +89,7 @@ def _require_unseen(cohort: Cohort, model: Model, path: PathLike) -> None:
         )
 
 
-def _record(result: CaseResult, model: Model, predictions: Predictions, index: int) -> None:
+def _record(result: Record, model: Model, predictions: Predictions, index: int) -> None:
     """Read a scored row back, with the class that it would have had without the band."""
     row, classifier = result.row, model.classifiers[str(result.row["region"])]
     own = np.array([row[f"p_{name}"] for name in classifier.classes], float)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.case import CaseResult, patient_keys
-from ovgpu.commands.cohort import Cohort
+from ovgpu.case import Record, patient_keys
 from ovgpu.learn.decision import choose_positive
 from ovgpu.learn.folds import Split
 from ovgpu.learn.metrics import Judge, outline_figures
 from ovgpu.learn.predictions import Predictions
 from ovgpu.learn.samples import Indices
+from ovgpu.study.cohort import Cohort
 
 
 class Findings:
@@ -37,7 +37,7 @@ class Findings:
         """Each unit's case."""
         self.classes = sorted(set(self.labels.tolist()) - {""}) if classes is None else classes
         self.positive = choose_positive(self.classes, positive) if self.classes else None
-        plain = [CaseResult(r.status, r.message, r.row) for r in cohort.results]
+        plain = [Record(r.status, r.message, r.row) for r in cohort.results]
         self.results = [list(plain) for _ in range(repeats)]
         self.folds = [np.full(count, None) for _ in range(repeats)]
         """The fold that tested each case; None if none did."""
@@ -69,7 +69,7 @@ class Findings:
                 result = self.results[repeat][case]
                 if result.status == "ok":
                     message = "; ".join(filter(None, ["too little to classify", result.message]))
-                    self.results[repeat][case] = CaseResult(
+                    self.results[repeat][case] = Record(
                         "failed", message, result.row, arrays=result.arrays
                     )
 

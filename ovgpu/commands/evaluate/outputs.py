@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ovgpu.batch.folder import OutputFolder
-from ovgpu.batch.keys import case_inputs
-from ovgpu.batch.outputs import write_outputs
 from ovgpu.batch.run import REPORT, RESERVED_NAMES, Run
+from ovgpu.batch.store.keys import case_inputs
 from ovgpu.batch.versions import library_versions
-from ovgpu.case import Case, CaseResult
+from ovgpu.case import Case, Record
 from ovgpu.commands.evaluate.findings import Findings
 from ovgpu.io.files import PathLike
-from ovgpu.io.tables import write_table
+from ovgpu.io.output.folder import OutputFolder
+from ovgpu.io.output.results import write_outputs
+from ovgpu.io.output.tables import write_table
 from ovgpu.report.evaluation import write_evaluation_report
 
 _NAMES = ("metrics.json", "predictions.csv", "folds.csv", REPORT)
@@ -58,7 +58,7 @@ class Output:
         if found.unit == "case" and found.classes:
             added = found.headline[0].columns(found.classes) | added
 
-        def result(index: int) -> CaseResult:
+        def result(index: int) -> Record:
             plain = found.results[0][index]
             return replace(plain, row=plain.row | {k: v[index] for k, v in added.items()})
 

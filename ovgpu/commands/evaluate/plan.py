@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ovgpu.case import Case
 from ovgpu.errors import OvgpuError
 from ovgpu.io.values import class_name, column_key
-from ovgpu.learn.folds import Split, deal, leave_one_out, splits_of
+from ovgpu.learn.folds import Split, leave_one_out, splits_of, stratified_group_folds
 from ovgpu.learn.samples import Indices
 
 _MOST_REPEATS = 100
@@ -90,7 +90,9 @@ class Scheme:
                 names, splits = np.unique(assigned).tolist(), splits_of(assigned)
             else:
                 if isinstance(self.folds, int):
-                    splits = splits_of(deal(labels, groups, self.folds, seed + repeat))
+                    splits = splits_of(
+                        stratified_group_folds(labels, groups, self.folds, seed + repeat)
+                    )
                 else:
                     splits = list(leave_one_out(labels, groups, seed + repeat))
                 names = [str(number) for number in range(len(splits))]

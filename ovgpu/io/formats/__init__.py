@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ovgpu.backend import Device
 from ovgpu.errors import OvgpuError
-from ovgpu.io.stored import Stored
+from ovgpu.io.formats.scanfile import ScanFile
 
 _MAGIC = {
     "dicom": rb".{128}DICM",
@@ -54,7 +54,7 @@ def identify(path: Path) -> str | None:
     return None
 
 
-def open_stored(path: Path, files: tuple[Path, ...] = (), device: Device = "cpu") -> Stored:
+def open_scan_file(path: Path, files: tuple[Path, ...] = (), device: Device = "cpu") -> ScanFile:
     """Open a file, a folder of planes, or the planes in ``files``."""
     if files or path.is_dir():
         from ovgpu.io.formats.planes import open_planes

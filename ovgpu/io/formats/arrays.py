@@ -11,12 +11,12 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ovgpu.errors import OvgpuError
+from ovgpu.io.formats.grey import check_numbers
+from ovgpu.io.formats.scanfile import FOUR_D, ScanFile, split, stream
 from ovgpu.io.geometry import unplaced
-from ovgpu.io.grey import check_numbers
-from ovgpu.io.stored import FOUR_D, Stored, split, stream
 
 
-def open_file(path: Path) -> Stored:
+def open_file(path: Path) -> ScanFile:
     with _open(path) as (_, dimensions, fortran, dtype):
         check_numbers(np.empty(0, dtype))
     full = list(dimensions)
@@ -42,7 +42,7 @@ def open_file(path: Path) -> Stored:
             return stream(pixels, tuple(full), dtype)
         return split(next(stream(pixels, (1, *full[::-1]), dtype))[0].T)
 
-    return Stored((full[0], full[1], full[2]), chunks, unplaced())
+    return ScanFile((full[0], full[1], full[2]), chunks, unplaced())
 
 
 @contextmanager

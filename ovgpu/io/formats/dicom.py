@@ -20,8 +20,8 @@ from ovgpu.io.formats.dicom_geometry import (
     stack_geometry,
 )
 from ovgpu.io.formats.dicom_index import frame_count, read_header
+from ovgpu.io.formats.scanfile import ScanFile, planes_per_chunk
 from ovgpu.io.limits import check_size
-from ovgpu.io.stored import Stored, planes_per_chunk
 
 _KRETZ_GROUP, _KRETZ_CREATOR = 0x7FE1, "KRETZ_US"
 _KRETZ_TAGS: Any = [
@@ -31,7 +31,7 @@ _TIMED = ("FrameTime", "FrameTimeVector", "CineRate", "RecommendedDisplayFrameRa
 _LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 
 
-def open_file(path: Path, device: Device) -> Stored:
+def open_file(path: Path, device: Device) -> ScanFile:
     header = read_header(path)
     if (volume := _kretz_volume(path)) is not None:
         from ovgpu.io.formats.kretz import open_content
@@ -62,7 +62,7 @@ def open_file(path: Path, device: Device) -> Stored:
                 chunk = -1 - chunk if signed else 2**bits - 1 - chunk
             yield chunk
 
-    return Stored(
+    return ScanFile(
         shape,
         chunks,
         geometry,

@@ -14,14 +14,14 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from ovgpu.errors import OvgpuError
+from ovgpu.io.formats.scanfile import FOUR_D, ScanFile, check_channels, data_file, split, stream
 from ovgpu.io.geometry import MM_PER_UNIT, from_affine
-from ovgpu.io.stored import FOUR_D, Stored, check_channels, data_file, split, stream
 
 _HEADER_BYTES = 64 * 1024**2
 """A tracked sweep has several header lines for each frame."""
 
 
-def open_file(path: Path) -> Stored:
+def open_file(path: Path) -> ScanFile:
     vtk = path.suffix.lower() == ".vtk"
     fields, start = ({}, 0) if vtk else _meta_fields(path)
     source = path
@@ -65,7 +65,7 @@ def open_file(path: Path) -> Stored:
     affine[:3] *= MM_PER_UNIT.get(fields.get("DistanceUnits", "mm"), 1.0)
     axes = 2 if cine or depth == 1 else 3
     geometry = from_affine(affine, axes=axes, stated=axes == 3 or bool(affine[:3, 3].any()))
-    return Stored(shape, chunks, geometry, "cine" if cine else "volume")
+    return ScanFile(shape, chunks, geometry, "cine" if cine else "volume")
 
 
 def _meta_fields(path: Path) -> tuple[dict[str, str], int]:

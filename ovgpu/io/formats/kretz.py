@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from ovgpu.backend import Device
 from ovgpu.errors import OvgpuError
 from ovgpu.io import limits
+from ovgpu.io.formats.scanfile import ScanFile, split
+from ovgpu.io.formats.sweep import Sweep
 from ovgpu.io.geometry import PLAUSIBLE_MM, unplaced
-from ovgpu.io.stored import Stored, split
-from ovgpu.io.sweep import Sweep
 
 MAGIC = b"KRETZFILE 1.0   "
 _SAMPLES, _BEAMS, _PLANES = (0xC000, 1), (0xC000, 2), (0xC000, 3)
@@ -33,13 +33,13 @@ _COMPRESSED = (
 )
 
 
-def open_file(path: Path, device: Device) -> Stored:
+def open_file(path: Path, device: Device) -> ScanFile:
     if path.stat().st_size > 2 * limits.VOLUME_VOXELS:
         raise OvgpuError(f"it is too large for the limit of {limits.VOLUME_VOXELS:,} voxels.")
     return open_content(path.read_bytes(), device)
 
 
-def open_content(content: bytes, device: Device) -> Stored:
+def open_content(content: bytes, device: Device) -> ScanFile:
     if not content.startswith(MAGIC):
         raise OvgpuError("this is no Kretz 1.0 volume. Export it as an uncompressed .vol file.")
     items = _items(content)
@@ -65,7 +65,7 @@ def open_content(content: bytes, device: Device) -> Stored:
                 f"it states two voxel sizes, {pitch_mm:g} and {stated_mm:g} mm, so neither can be "
                 "trusted. Export it again, without converting it to Cartesian."
             )
-        return Stored(shape, lambda: split(voxels), unplaced([pitch_mm or stated_mm] * 3))
+        return ScanFile(shape, lambda: split(voxels), unplaced([pitch_mm or stated_mm] * 3))
 
     phi, theta = (np.frombuffer(items[tag], "<f8") for tag in (_PHI, _THETA))
     if (len(phi), len(theta)) != shape[:2] or not PLAUSIBLE_MM[0] <= pitch_mm <= PLAUSIBLE_MM[1]:
@@ -78,7 +78,7 @@ def open_content(content: bytes, device: Device) -> Stored:
         pixels, valid[:] = sweep.convert(device)
         yield pixels
 
-    return Stored(sweep.shape, chunks, unplaced([sweep.step * pitch_mm] * 3), valid=valid)
+    return ScanFile(sweep.shape, chunks, unplaced([sweep.step * pitch_mm] * 3), valid=valid)
 
 
 def _items(content: bytes) -> dict[tuple[int, int], memoryview]:

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from ovgpu.errors import OvgpuError
 from ovgpu.io import spool
+from ovgpu.io.formats.scanfile import FOUR_D, ScanFile, check_channels, split, stream
 from ovgpu.io.geometry import MM_PER_UNIT, RAS_TO_LPS, from_affine
-from ovgpu.io.stored import FOUR_D, Stored, check_channels, split, stream
 
 _GZIP = 16 + isal_zlib.MAX_WBITS
 
 
-def open_file(path: Path) -> Stored:
+def open_file(path: Path) -> ScanFile:
     with _open(path, 0) as file:
         block = file.read(Nifti2Header.sizeof_hdr)
     layout: Any = Nifti2Header if block[4:7] == b"n+2" else Nifti1Header
@@ -62,7 +62,7 @@ def open_file(path: Path) -> Stored:
     # No unit means millimetres: NiBabel, for one, writes none.
     affine[:3] *= MM_PER_UNIT[{1: "m", 3: "um"}.get(int(header["xyzt_units"]) & 7, "mm")]
     geometry = from_affine(affine, axes=axes, stated=stated)
-    return Stored(shape, chunks, geometry, "cine" if times > 1 else "volume")
+    return ScanFile(shape, chunks, geometry, "cine" if times > 1 else "volume")
 
 
 def encode_nifti(

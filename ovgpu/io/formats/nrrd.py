@@ -13,8 +13,8 @@ from nrrd.reader import _determine_datatype
 from numpy.typing import NDArray
 
 from ovgpu.errors import OvgpuError
+from ovgpu.io.formats.scanfile import FOUR_D, ScanFile, check_channels, data_file, split, stream
 from ovgpu.io.geometry import MM_PER_UNIT, UNKNOWN, Geometry, from_affine, unplaced
-from ovgpu.io.stored import FOUR_D, Stored, check_channels, data_file, split, stream
 
 _LENGTHS = ("domain", "space", "???", "none")
 _STREAMS: dict[str, Any] = {
@@ -26,7 +26,7 @@ _TO_LPS = {"right-anterior-superior": [-1, -1, 1], "left-anterior-superior": [1,
 _TO_LPS |= {"ras": [-1, -1, 1], "las": [1, -1, 1]}
 
 
-def open_file(path: Path) -> Stored:
+def open_file(path: Path) -> ScanFile:
     with path.open("rb") as file:
         header: dict[str, Any] = dict(nrrd.read_header(file))
         start = file.tell()
@@ -61,7 +61,7 @@ def open_file(path: Path) -> Stored:
     # PLUS marks a tracked sweep, whose frames are not parallel, by a field for each frame.
     cine = bool(set(planes) & set(time)) or any(key.startswith("Seq_Frame") for key in header)
     geometry = _geometry(header, space[:2] if cine or not planes else [*space[:2], *planes])
-    return Stored((count, full[1], full[2]), chunks, geometry, "cine" if cine else "volume")
+    return ScanFile((count, full[1], full[2]), chunks, geometry, "cine" if cine else "volume")
 
 
 def _roles(header: dict[str, Any], sizes: list[int]) -> tuple[list[int], list[int], list[int]]:

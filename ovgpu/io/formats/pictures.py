@@ -15,8 +15,8 @@ from PIL import ExifTags, Image, PngImagePlugin
 from ovgpu.errors import OvgpuError
 from ovgpu.io import limits
 from ovgpu.io.files import reading
+from ovgpu.io.formats.scanfile import FOUR_D, ScanFile
 from ovgpu.io.geometry import MM_PER_UNIT, UNKNOWN, turn, unplaced
-from ovgpu.io.stored import FOUR_D, Stored
 from ovgpu.io.values import parse_spacing
 from ovgpu.scan import Kind, Spacing
 
@@ -25,7 +25,7 @@ _TAG = ExifTags.Base
 _AS_STORED = ("L", "I", "F", "RGB", "RGBA", "I;16", "I;16B", "I;16L")
 
 
-def open_file(path: Path) -> Stored:
+def open_file(path: Path) -> ScanFile:
     with _open(path) as picture:
         limits.check_size((1, picture.height, picture.width))
         pages = _pages(picture)
@@ -45,7 +45,9 @@ def open_file(path: Path) -> Stored:
 
     geometry = unplaced(spacing)
     geometry = replace(geometry, placement=replace(geometry.placement, orientation=orientation))
-    return Stored((len(pages), rows, columns), chunks, geometry, stack, bits, palette, lossy=lossy)
+    return ScanFile(
+        (len(pages), rows, columns), chunks, geometry, stack, bits, palette, lossy=lossy
+    )
 
 
 def is_two_toned(path: Path) -> bool:

@@ -12,26 +12,26 @@ from numpy.typing import NDArray
 from ovgpu.backend import Device
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import reading
-from ovgpu.io.folders import scans_in
-from ovgpu.io.formats import identify, open_stored
+from ovgpu.io.formats import identify, open_scan_file
+from ovgpu.io.formats.scanfile import ScanFile
 from ovgpu.io.geometry import UNKNOWN, Geometry, unplaced
 from ovgpu.io.limits import check_size
-from ovgpu.io.stored import Stored
+from ovgpu.io.manifest.folders import scans_in
 
 _ONE_SCAN = "Keep the planes of one scan alone in a folder."
 
 
-def open_planes(folder: Path, files: tuple[Path, ...], device: Device) -> Stored:
+def open_planes(folder: Path, files: tuple[Path, ...], device: Device) -> ScanFile:
     paths = list(files) or scans_in(folder)
     if not paths:
         raise OvgpuError("the folder holds no planes. Name a scan, or a folder of its planes.")
     if len(paths) == 1:
-        return open_stored(paths[0], device=device)
+        return open_scan_file(paths[0], device=device)
     check_size((len(paths), 1, 1))
     planes = []
     for path in paths:
         with reading(path):
-            planes.append(open_stored(path))
+            planes.append(open_scan_file(path))
     if {plane.shape for plane in planes} != {(1, *planes[0].shape[1:])}:
         raise OvgpuError(f"its files are not single planes of one size. {_ONE_SCAN}")
     order, geometry = _arrange(paths, planes)
@@ -56,7 +56,7 @@ def open_planes(folder: Path, files: tuple[Path, ...], device: Device) -> Stored
     )
 
 
-def _arrange(paths: list[Path], planes: list[Stored]) -> tuple[list[int], Geometry]:
+def _arrange(paths: list[Path], planes: list[ScanFile]) -> tuple[list[int], Geometry]:
     if all(identify(path) == "dicom" for path in paths):
         from ovgpu.io.formats.dicom_index import arrange_series
 

@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ovgpu.io.formats.scanfile import ScanFile, planes_per_chunk
 from ovgpu.io.geometry import unplaced
 from ovgpu.io.limits import check_size
-from ovgpu.io.stored import Stored, planes_per_chunk
 
 _QUIET = "-8"
 
 
-def open_file(path: Path) -> Stored:
+def open_file(path: Path) -> ScanFile:
     with _open(path) as video:
         claimed, rows, columns = (
             int(video.get(name))
@@ -46,7 +46,7 @@ def open_file(path: Path) -> Stored:
                     frame[:] = cv2.cvtColor(video.read()[1], cv2.COLOR_BGR2RGB)
                 yield chunk
 
-    return Stored(shape, chunks, unplaced(), "cine", lossy=True)
+    return ScanFile(shape, chunks, unplaced(), "cine", lossy=True)
 
 
 def _is_cut_short(path: Path) -> bool:

@@ -12,19 +12,19 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ovgpu.errors import OvgpuError
-from ovgpu.learn.machines import Machine
+from ovgpu.learn.predictors import Predictor
 from ovgpu.learn.samples import Floats, Indices
 from ovgpu.planes import evenly
 
 
 class ArrayClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """An estimator whose whole fitted state is a `Machine`."""
+    """An estimator whose whole fitted state is a `Predictor`."""
 
     needs_independent_rows = False
     """Whether alike planes would mislead its fit, so that it should get one plane a case."""
 
     @abstractmethod
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         """Fit to classes numbered from 0, each of which occurs."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -76,7 +76,9 @@ def probe_rows(rows: Floats) -> Floats:
     return np.concatenate([some, 0.7 * some + 0.3 * np.roll(some, 1, axis=0)])
 
 
-def verified(machine: Machine, probe: Floats, expected: Floats, slack: ArrayLike = 0) -> Machine:
+def verified(
+    machine: Predictor, probe: Floats, expected: Floats, slack: ArrayLike = 0
+) -> Predictor:
     """The machine, if its arrays reproduce the scores that the library gave on ``probe``."""
     error = np.abs(machine.scores(probe) - expected)
     if not (error <= 1e-4 * max(1, np.abs(expected).max()) + np.asarray(slack)).all():

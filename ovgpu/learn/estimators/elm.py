@@ -7,7 +7,7 @@ from sklearn.linear_model import lars_path
 
 from ovgpu.learn.arrays import Arrays
 from ovgpu.learn.estimators.base import ArrayClassifier, one_hot, verified
-from ovgpu.learn.machines import Machine, hidden_layer, squared_distances
+from ovgpu.learn.predictors import Predictor, hidden_layer, squared_distances
 from ovgpu.learn.samples import Floats, Indices
 from ovgpu.learn.settings import Neurons
 
@@ -31,7 +31,7 @@ class PrunedELM(ArrayClassifier):
         self.hidden = hidden
         self.random_state = random_state
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         if self.neurons not in get_args(Neurons):
             raise ValueError(f"neurons must be one of {get_args(Neurons)}")
         neurons = self._draw(rows)
@@ -48,7 +48,7 @@ class PrunedELM(ArrayClassifier):
         solution = np.linalg.lstsq(design[:, :count], targets)[0]
         weights = np.zeros((outputs.shape[1], targets.shape[1]))
         weights[ranked[: count - 1]] = solution[1:]
-        machine = Machine("network", Arrays({"weights": weights, "bias": solution[0], **neurons}))
+        machine = Predictor("network", Arrays({"weights": weights, "bias": solution[0], **neurons}))
         return verified(machine, rows[:16], design[:16, :count] @ solution)
 
     def _draw(self, rows: Floats) -> dict[str, Floats]:

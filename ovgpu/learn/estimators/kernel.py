@@ -9,19 +9,19 @@ from ovgpu.backend import Device
 from ovgpu.backend.fitting import library_estimator
 from ovgpu.learn.arrays import Arrays
 from ovgpu.learn.estimators.base import ArrayClassifier, by_class, one_hot, probe_rows, verified
-from ovgpu.learn.machines import DEGREES, Machine, kernel_matrix
+from ovgpu.learn.predictors import DEGREES, Predictor, kernel_matrix
 from ovgpu.learn.samples import Floats, Indices
 from ovgpu.learn.settings import KernelName
 
 
-def _expansion(rows: Floats, weights: Floats, bias: Floats, kernel: str, gamma: float) -> Machine:
+def _expansion(rows: Floats, weights: Floats, bias: Floats, kernel: str, gamma: float) -> Predictor:
     """The machine ``kernel(x, rows) @ weights + bias``, without the rows that it does not need."""
     if kernel == "linear":
         arrays = {"weights": gamma * rows.T @ weights, "bias": bias + weights.sum(axis=0)}
-        return Machine("linear", Arrays(arrays))
+        return Predictor("linear", Arrays(arrays))
     used = weights.any(axis=1)
     arrays = {"points": rows[used], "weights": weights[used], "bias": bias}
-    return Machine("kernel", Arrays(arrays), {"kernel": kernel, "gamma": gamma})
+    return Predictor("kernel", Arrays(arrays), {"kernel": kernel, "gamma": gamma})
 
 
 class SVM(ArrayClassifier):
@@ -39,7 +39,7 @@ class SVM(ArrayClassifier):
         self.gamma = gamma
         self.device = device
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         gamma = self.gamma / rows.shape[1]
         options: dict[str, Any] = {"C": self.C, "gamma": gamma, "class_weight": "balanced"}
         if self.kernel != "rbf":
@@ -68,7 +68,7 @@ class LeastSquaresSVM(ArrayClassifier):
         self.C = C
         self.gamma = gamma
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         gamma = self.gamma / rows.shape[1]
         system = kernel_matrix(rows, rows, self.kernel, gamma)
         system[np.diag_indices_from(system)] += 1 / self.C

@@ -13,7 +13,7 @@ from ovgpu.learn.estimators.base import (
     probe_rows,
     verified,
 )
-from ovgpu.learn.machines import Machine, distances
+from ovgpu.learn.predictors import Predictor, distances
 from ovgpu.learn.samples import Floats, Indices
 
 
@@ -25,13 +25,13 @@ class KNN(VotingClassifier):
         self.k = k
         self.device = device
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         k = min(self.k, len(rows))
         options = {"n_neighbors": k, "metric": self.metric, "algorithm": "brute"}
         fitted = library_estimator(self.device, "neighbors", "KNeighborsClassifier", **options)
         fitted.fit(rows, codes)
         arrays = Arrays({"points": rows, "members": one_hot(codes)})
-        machine = Machine("neighbours", arrays, {"metric": self.metric, "k": k})
+        machine = Predictor("neighbours", arrays, {"metric": self.metric, "k": k})
 
         # The libraries break ties as they like, and cuML ranks in single precision.
         probe = probe_rows(rows)
@@ -50,10 +50,10 @@ class PNN(VotingClassifier):
     def __init__(self, sigma: float = 0.3) -> None:
         self.sigma = sigma
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         gamma = 1 / (2 * self.sigma**2 * rows.shape[1])
         arrays = Arrays({"points": rows, "members": one_hot(codes)})
-        return Machine("parzen", arrays, {"gamma": gamma})
+        return Predictor("parzen", arrays, {"gamma": gamma})
 
 
 class LVQ(ArrayClassifier):
@@ -71,7 +71,7 @@ class LVQ(ArrayClassifier):
         self.epochs = epochs
         self.random_state = random_state
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         random = np.random.default_rng(self.random_state)
         classes = range(codes.max() + 1)
         each = max(1, self.prototypes // len(classes))
@@ -80,7 +80,7 @@ class LVQ(ArrayClassifier):
         rows = rows.copy()  # Read-only input would cost Numba a second compilation.
         for rate in self.rate * np.linspace(1, 0, self.epochs, endpoint=False):
             lvq_epoch(points, each, rows, codes, random.permutation(len(rows)), rate)
-        return Machine("prototypes", Arrays({"points": points.reshape(len(classes), each, -1)}))
+        return Predictor("prototypes", Arrays({"points": points.reshape(len(classes), each, -1)}))
 
 
 @compiled

@@ -14,16 +14,16 @@ from ovgpu.learn.estimators.base import (
     probe_rows,
     verified,
 )
-from ovgpu.learn.machines import Machine
+from ovgpu.learn.predictors import Predictor
 from ovgpu.learn.samples import Floats, Indices
 
 
-def _export_linear(fitted: Any, rows: Floats) -> Machine:
+def _export_linear(fitted: Any, rows: Floats) -> Predictor:
     weights = by_class(np.atleast_2d(fitted.coef_).T)
     arrays = Arrays({"weights": weights, "bias": by_class(fitted.intercept_)})
     probe = probe_rows(rows)
     expected = by_class(fitted.decision_function(probe).reshape(len(probe), -1))
-    return verified(Machine("linear", arrays), probe, expected)
+    return verified(Predictor("linear", arrays), probe, expected)
 
 
 class LinearDiscriminant(ArrayClassifier):
@@ -32,7 +32,7 @@ class LinearDiscriminant(ArrayClassifier):
     def __init__(self, ridge: float = 1.0) -> None:
         self.ridge = ridge
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         return _export_linear(RidgeClassifier(alpha=self.ridge).fit(rows, codes), rows)
 
 
@@ -42,17 +42,17 @@ class Logistic(ArrayClassifier):
     def __init__(self, C: float = 1.0) -> None:
         self.C = C
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         return _export_linear(LogisticRegression(C=self.C, max_iter=300).fit(rows, codes), rows)
 
 
 class NaiveBayes(VotingClassifier):
     """Independent Gaussian features within each class."""
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         # The smoothing gives a class of one row a width.
         fitted = GaussianNB(var_smoothing=1e-3).fit(rows, codes)
         bias = np.log(fitted.class_prior_) - 0.5 * np.log(fitted.var_).sum(axis=1)
         arrays = Arrays({"means": fitted.theta_, "variances": fitted.var_, "bias": bias})
         probe = probe_rows(rows)
-        return verified(Machine("gaussians", arrays), probe, fitted.predict_proba(probe))
+        return verified(Predictor("gaussians", arrays), probe, fitted.predict_proba(probe))

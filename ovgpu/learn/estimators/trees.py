@@ -9,14 +9,14 @@ from sklearn.tree import DecisionTreeClassifier
 
 from ovgpu.learn.arrays import Arrays
 from ovgpu.learn.estimators.base import VotingClassifier, probe_rows, verified
-from ovgpu.learn.machines import MAX_DEPTH, Machine
+from ovgpu.learn.predictors import MAX_DEPTH, Predictor
 from ovgpu.learn.samples import Floats, Indices
 
 _MAX_LEAVES = 256
 """Of each tree in a forest, which keeps a model file to a few megabytes."""
 
 
-def _export(fitted: Any, members: Sequence[Any], rows: Floats) -> Machine:
+def _export(fitted: Any, members: Sequence[Any], rows: Floats) -> Predictor:
     trees = [member.tree_ for member in members]
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
@@ -34,7 +34,7 @@ def _export(fitted: Any, members: Sequence[Any], rows: Floats) -> Machine:
         "right": children([tree.children_right for tree in trees]),
         "shares": np.concatenate([tree.value[:, 0] for tree in trees]).astype(np.float32),
     }
-    machine = Machine("trees", Arrays(arrays), {"depth": max(tree.max_depth for tree in trees)})
+    machine = Predictor("trees", Arrays(arrays), {"depth": max(tree.max_depth for tree in trees)})
     probe = probe_rows(rows)
     return verified(machine, probe, fitted.predict_proba(probe))
 
@@ -47,7 +47,7 @@ class DecisionTree(VotingClassifier):
         self.leaf = leaf
         self.random_state = random_state
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         fitted = DecisionTreeClassifier(
             max_depth=min(self.depth, MAX_DEPTH),
             min_samples_leaf=self.leaf,
@@ -67,7 +67,7 @@ class ExtraTrees(VotingClassifier):
         self.share = share
         self.random_state = random_state
 
-    def _fit(self, rows: Floats, codes: Indices) -> Machine:
+    def _fit(self, rows: Floats, codes: Indices) -> Predictor:
         fitted = ExtraTreesClassifier(
             self.trees,
             max_depth=MAX_DEPTH,

@@ -13,11 +13,11 @@ from ovgpu.io.files import reading
 from ovgpu.preprocess.shapes import dilate
 from ovgpu.preprocess.view import View
 from ovgpu.scan import Kind
+from ovgpu.segment.arrays import doubt_array, stored_doubt
 from ovgpu.segment.base import Point, Segmenter
 from ovgpu.segment.join import join_beliefs
 from ovgpu.segment.network.grids import FAN, GREY, network_grids
 from ovgpu.segment.settings import BeliefSettings
-from ovgpu.segment.stored import doubt_array, stored_doubt
 
 _SIDES = range(16, 513)
 _CELLS_AT_ONCE = {"cpu": 2**18, "gpu": 2**24}

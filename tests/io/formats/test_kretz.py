@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.ndimage import map_coordinates
 
 from ovgpu import OvgpuError, read_scan
-from ovgpu.io import sweep
+from ovgpu.io.formats import sweep
 from tests.io.samples import dataset, kretz, save, speckle
 
 PITCH, FIRST, AXIS = 1.0, 8.0, -5.0

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.errors import OvgpuError
-from ovgpu.io import colour, spool
-from ovgpu.io.stored import Stored
+from ovgpu.io import spool
+from ovgpu.io.formats import colour
+from ovgpu.io.formats.scanfile import ScanFile
 
 _EXACT_GAINS = {1.0: "", 1 / 257: "16-bit values", 255.0: "values from 0 to 1"}
 """The ways in which 8-bit data is commonly widened, each of which can be undone without loss."""
@@ -23,7 +24,7 @@ class Grey:
     notes: tuple[str, ...]
 
 
-def to_grey(stored: Stored) -> Grey:
+def to_grey(stored: ScanFile) -> Grey:
     chunks = _colours(stored)
     first = next(chunks)
     whole = len(first) == stored.shape[0]
@@ -69,7 +70,7 @@ def check_numbers(values: NDArray[Any]) -> None:
         raise OvgpuError("it holds NaN or infinite values. Replace them, or export it again.")
 
 
-def _colours(stored: Stored) -> Iterator[NDArray[Any]]:
+def _colours(stored: ScanFile) -> Iterator[NDArray[Any]]:
     """Chunks of grey or RGB values."""
     palette = stored.palette
     if palette is not None and (palette[:, :3] == palette[:, :1]).all():
@@ -118,7 +119,7 @@ def _all_true(shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return array
 
 
-def _valid(stored: Stored, unpainted: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
+def _valid(stored: ScanFile, unpainted: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
     if stored.valid is None:
         return unpainted
     declared = np.broadcast_to(stored.valid, stored.shape)

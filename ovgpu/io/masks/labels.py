@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from ovgpu.errors import OvgpuError
 from ovgpu.io import spool
-from ovgpu.io.grey import check_numbers
-from ovgpu.io.stored import Stored, split
+from ovgpu.io.formats.grey import check_numbers
+from ovgpu.io.formats.scanfile import ScanFile, split
 
 _BLURRED_VALUES = 8
 """Smoothing or compression leaves more distinct values than this at an edge."""
 
 
-def to_labels(stored: Stored) -> NDArray[np.integer[Any]]:
+def to_labels(stored: ScanFile) -> NDArray[np.integer[Any]]:
     values, low, top = _gather(stored)
     blurred = stored.lossy or _is_blurred(values, top)
     if low < 0 or (top / 4 if blurred else 0) < low < top:
@@ -31,7 +31,7 @@ def to_labels(stored: Stored) -> NDArray[np.integer[Any]]:
     return values
 
 
-def _gather(stored: Stored) -> tuple[NDArray[Any], float, float]:
+def _gather(stored: ScanFile) -> tuple[NDArray[Any], float, float]:
     """One number a pixel, and their range."""
     values, low, top, start = None, np.inf, -np.inf, 0
     for chunk in stored.chunks():

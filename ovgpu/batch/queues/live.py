@@ -17,8 +17,7 @@ from dask.utils import parse_bytes
 from distributed import Security, Status
 from tornado.ioloop import PeriodicCallback
 
-from ovgpu.batch.cluster import CONFIG, LOOPBACK, ClosedScheduler
-from ovgpu.batch.slurm import (
+from ovgpu.batch.queues.slurm import (
     Resources,
     directive,
     gpu_directives,
@@ -26,6 +25,7 @@ from ovgpu.batch.slurm import (
     log_directive,
     one_line,
 )
+from ovgpu.batch.workers.cluster import CONFIG, LOOPBACK, ClosedScheduler
 from ovgpu.errors import OvgpuError
 
 _CLUSTERS = {"slurm": "SLURM", "pbs": "PBS", "sge": "SGE", "lsf": "LSF"}

@@ -11,14 +11,14 @@ from typing import Any, Self, TypeVar
 from ovgpu import __version__
 from ovgpu.backend.arrays import Device
 from ovgpu.backend.devices import DeviceChoice, DeviceRequest, choose_device
-from ovgpu.batch.chunks import ChunkQueue
-from ovgpu.batch.keys import case_weight
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.pools import InlinePool, Pool, SoloPool, Ticket
-from ovgpu.batch.process import Outcome, UnfitWorkerError
 from ovgpu.batch.progress import progress_bar
-from ovgpu.batch.signals import unwind_on_sigterm
-from ovgpu.case import Case, CaseResult
+from ovgpu.batch.store.keys import case_weight
+from ovgpu.batch.workers.chunks import ChunkQueue
+from ovgpu.batch.workers.pools import InlinePool, Pool, SoloPool, Ticket
+from ovgpu.batch.workers.process import Outcome, UnfitWorkerError
+from ovgpu.batch.workers.signals import unwind_on_sigterm
+from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
 
 Item = TypeVar("Item")
@@ -34,7 +34,7 @@ _CHUNK_S = {"cpu": 2.0, "gpu": 15.0}
 _CHUNK_CASES = {"cpu": 64, "gpu": 256}
 
 
-Work = Callable[[Sequence[Case], Device], list[CaseResult]]
+Work = Callable[[Sequence[Case], Device], list[Record]]
 """Reads a chunk's files and gives a result for each case. It is sent to each worker once."""
 
 
@@ -43,7 +43,7 @@ class Finished:
     """The results of one chunk."""
 
     indices: Ticket
-    results: list[CaseResult]
+    results: list[Record]
     device: Device | None = None
     seconds: float = 0.0
 
@@ -58,7 +58,7 @@ def _workers_device(request: DeviceRequest) -> Device:
 
 def _compute(
     job: Work, version: str, device: Device | None, request: DeviceRequest, cases: Sequence[Case]
-) -> tuple[Device, list[CaseResult]]:
+) -> tuple[Device, list[Record]]:
     if version != __version__:
         raise UnfitWorkerError(f"it has ovgpu {__version__}, not {version}. Install the same.")
     device = device or _workers_device(request)
@@ -114,9 +114,9 @@ class Runner:
         if pool:
             pool.close()
 
-    def run(self, job: Work, cases: Sequence[Case], description: str) -> list[CaseResult]:
+    def run(self, job: Work, cases: Sequence[Case], description: str) -> list[Record]:
         """A result for each case, in order."""
-        results: dict[int, CaseResult] = {}
+        results: dict[int, Record] = {}
         for chunk in self.stream(job, cases, description):
             results.update(zip(chunk.indices, chunk.results, strict=True))
         return [results[index] for index in range(len(cases))]
@@ -153,7 +153,7 @@ class Runner:
                     queue.retry(chunk, 1)
                 else:
                     message = self._explain(cases[chunk[0]], outcome)
-                    yield Finished(chunk, [CaseResult("failed", message)])
+                    yield Finished(chunk, [Record("failed", message)])
                     bar.update()
 
     def map(
@@ -220,11 +220,11 @@ class Runner:
         if options.workers == 0:
             self._pool = InlinePool()
         elif options.scheduler:
-            from ovgpu.batch.cluster import join_cluster
+            from ovgpu.batch.workers.cluster import join_cluster
 
             self._pool = join_cluster(options, self._say)
         elif worth_a_cluster and waiting > 1 and self._local_workers > 1:
-            from ovgpu.batch.cluster import start_cluster
+            from ovgpu.batch.workers.cluster import start_cluster
 
             self.release()
             self._pool = start_cluster(self.device, self._local_workers)
@@ -238,7 +238,7 @@ class Runner:
             return min(self.options.workers or self.choice.gpus, self.choice.gpus)
         if self.options.workers:
             return self.options.workers
-        from ovgpu.batch.allotment import cpu_workers
+        from ovgpu.batch.workers.allotment import cpu_workers
 
         return cpu_workers()
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from distributed import WorkerPlugin, get_worker
 
-from ovgpu.batch.process import WorkerProcess
+from ovgpu.batch.workers.process import WorkerProcess
 
 
 class Processes(WorkerPlugin):

@@ -1,4 +1,4 @@
-"""Read a mask onto its scan's grid, and encode one so that it overlays the scan's file."""
+"""Read a mask onto its scan's grid."""
 
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from ovgpu.errors import OvgpuError
 from ovgpu.io import spool
 from ovgpu.io.files import PathLike, reading
-from ovgpu.io.formats import open_stored
-from ovgpu.io.geometry import onto_grid, turn
-from ovgpu.io.labels import to_labels
+from ovgpu.io.formats import open_scan_file
+from ovgpu.io.formats.scanfile import split
+from ovgpu.io.geometry import onto_grid
 from ovgpu.io.limits import check_size
+from ovgpu.io.masks.labels import to_labels
 from ovgpu.io.scans import placement_of
-from ovgpu.io.stored import split
 from ovgpu.scan import Scan
 
 
@@ -22,7 +22,7 @@ def read_labels(path: PathLike, scan: Scan) -> NDArray[np.integer[Any]]:
     """Whole numbers ``(plane, row, column)``: 0 outside, and a value of its own for each object."""
     path = Path(path)
     with reading(path):
-        stored = open_stored(path)
+        stored = open_scan_file(path)
         check_size(stored.shape, cine=scan.kind == "cine")
 
         def onto_scan(values: NDArray[Any]) -> NDArray[Any]:
@@ -61,28 +61,3 @@ def _objects(labels: NDArray[Any], marked: NDArray[np.bool_]) -> list[int]:
     level = (centre == labels[:, :-2, 1:-1]) & (centre == labels[:, 2:, 1:-1])
     level &= (centre == labels[:, 1:-1, :-2]) & (centre == labels[:, 1:-1, 2:])
     return np.unique(centre[level & (centre != 0)]).tolist()
-
-
-def encode_mask(mask: NDArray[Any], scan: Scan) -> tuple[str, bytes]:
-    """The suffix and content of a file for a mask or for labels. It holds no header text.
-
-    An image's mask is a PNG of 0 and 255, so that any viewer shows it. Others are NIfTI of 0 and 1.
-    Labels keep their values.
-    """
-    if mask.shape != scan.pixels.shape:
-        raise OvgpuError(f"a mask of {mask.shape} does not fit a scan of {scan.pixels.shape}")
-    placement = placement_of(scan)
-    if mask.dtype == np.bool_:
-        values = mask.view(np.uint8)
-    else:
-        values = mask.astype(np.min_scalar_type(int(mask.max())), copy=False)
-    if scan.kind == "image":
-        from ovgpu.io.formats.pictures import encode_png
-
-        # Stored as the scan is, with its tag: right in viewers that heed it and those that do not.
-        values = turn(values, placement.orientation, back=True)
-        shown = values * 255 if mask.dtype == np.bool_ else values
-        return ".png", encode_png(shown, orientation=placement.orientation)
-    from ovgpu.io.formats.nifti import encode_nifti
-
-    return ".nii.gz", encode_nifti(values, placement.affine, compress=True)

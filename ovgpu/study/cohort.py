@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Device, to_host
-from ovgpu.batch.runner import Runner
-from ovgpu.case import Case, CaseResult, Status, patient_keys
+from ovgpu.batch.workers.runner import Runner
+from ovgpu.case import Case, Record, Status, patient_keys
 from ovgpu.errors import OvgpuError
 from ovgpu.features.extract import check_names
-from ovgpu.io.fingerprint import duplicate_pairs, fingerprint
-from ovgpu.io.masks import read_mask
+from ovgpu.features.fingerprint import duplicate_pairs, fingerprint
+from ovgpu.io.masks.read import read_mask
 from ovgpu.jobs import in_waves
-from ovgpu.learn.folds import deal
+from ovgpu.learn.folds import stratified_group_folds
 from ovgpu.learn.samples import Indices, Samples
 from ovgpu.pipeline import Finding, Source, Subject, analyse
 from ovgpu.pipeline.agreement import dice, overlap
@@ -33,14 +33,14 @@ Admitted = tuple[Case, Subject]
 
 @dataclass(frozen=True)
 class _Job:
-    """Fills `CaseResult.arrays`, with keys that start with a region's source or ``example``."""
+    """Fills `Record.arrays`, with keys that start with a region's source or ``example``."""
 
     workflow: Workflow
     sources: tuple[Source, ...]
     examples: bool = False
     segmenter_arrays: Arrays | None = None
 
-    def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
+    def __call__(self, cases: Sequence[Case], device: Device) -> list[Record]:
         return in_waves(self._admit, partial(self._compute, device=device), cases, device)
 
     def _admit(self, case: Case, scan: Scan) -> Admitted:
@@ -48,11 +48,11 @@ class _Job:
             require_scale(scan, self.workflow.features)
         return case, Subject(scan, read_mask(case.mask, scan) if case.mask else None, case.seed)
 
-    def _compute(self, wave: list[Admitted], device: Device) -> list[CaseResult]:
+    def _compute(self, wave: list[Admitted], device: Device) -> list[Record]:
         settings, segmenter = self.workflow.segmenter, None
         if settings and self.segmenter_arrays is not None:
             segmenter = make_segmenter(settings, self.segmenter_arrays)
-        results = [CaseResult("ok", "; ".join(subject.scan.notes)) for _, subject in wave]
+        results = [Record("ok", "; ".join(subject.scan.notes)) for _, subject in wave]
         for (_, subject), result in zip(wave, results, strict=True):
             if not segmenter:
                 result.arrays["fingerprint"] = fingerprint(subject.scan)
@@ -73,7 +73,7 @@ class _Job:
         return results
 
 
-def _keep(finding: Finding, subject: Subject, result: CaseResult) -> None:
+def _keep(finding: Finding, subject: Subject, result: Record) -> None:
     source = finding.source
     result.arrays[f"{source}/message"] = np.array(finding.message)
     result.arrays[f"{source}/empty"] = np.array(finding.is_empty)
@@ -86,19 +86,19 @@ def _keep(finding: Finding, subject: Subject, result: CaseResult) -> None:
         result.row["dice"] = dice(result.arrays["overlap"])
 
 
-def outcome(result: CaseResult, source: Source) -> CaseResult:
+def outcome(result: Record, source: Source) -> Record:
     """A case's status, message and Dice for regions of one source, as `score` would give them."""
     if result.status == "failed":
         return result
     if f"{source}/message" not in result.arrays:
-        return CaseResult("failed", "the case has no mask", result.row)
+        return Record("failed", "the case has no mask", result.row)
     message = str(result.arrays[f"{source}/message"])
     row = result.row | {"region": source}
     compared = {k: v for k, v in result.arrays.items() if k == "overlap" and source != "given"}
     if not compared:
         row.pop("dice", None)
     status: Status = "no_lesion" if result.arrays[f"{source}/empty"] else "ok"
-    return CaseResult(status, message, row, arrays=compared)
+    return Record(status, message, row, arrays=compared)
 
 
 class Automatic(NamedTuple):
@@ -107,7 +107,7 @@ class Automatic(NamedTuple):
     arrays: Arrays
     samples: Samples
     """Over all cases; only training and test cases have rows."""
-    results: dict[int, CaseResult]
+    results: dict[int, Record]
     """Of training and test cases, by index; see `outcome`."""
 
 
@@ -116,7 +116,7 @@ class Cohort:
     cases: Sequence[Case]
     workflow: Workflow
     runner: Runner
-    results: list[CaseResult]
+    results: list[Record]
     has_segmenter: bool
     """Whether a case without a mask gets an ``automatic`` region, or its ``field_of_view``."""
 
@@ -178,7 +178,7 @@ class Cohort:
         """Empty for a case with no label, which never has rows in `samples`."""
         return np.array([case.label or "" for case in self.cases])
 
-    def samples(self, source: Source, results: Mapping[int, CaseResult] | None = None) -> Samples:
+    def samples(self, source: Source, results: Mapping[int, Record] | None = None) -> Samples:
         """Features of the ``given`` or ``field_of_view`` regions, over all cases."""
         results = dict(enumerate(self.results)) if results is None else results
         found = {i: r.arrays for i, r in sorted(results.items()) if f"{source}/names" in r.arrays}
@@ -214,7 +214,7 @@ class Cohort:
             plans += [(np.setdiff1d(train, p), np.intersect1d(p, labelled)) for p in parts]
 
         fitted = self._fit([indices for indices, _ in plans])
-        results: dict[int, CaseResult] = {}
+        results: dict[int, Record] = {}
         for arrays, (_, indices) in zip(fitted, plans, strict=True):
             if indices.size:
                 job = _Job(self.workflow, ("automatic",), segmenter_arrays=arrays)
@@ -238,7 +238,7 @@ class Cohort:
         if count < 2 or len(np.unique(self.groups[train[masked]])) < 4 * count:
             return None
         strata = np.where(masked, np.strings.add("mask ", self.labels[train]), "")
-        return deal(strata, self.groups[train], count, self.workflow.seed)
+        return stratified_group_folds(strata, self.groups[train], count, self.workflow.seed)
 
     def _fit(self, subsets: list[Indices]) -> list[Arrays]:
         settings = self.workflow.segmenter

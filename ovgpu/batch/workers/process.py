@@ -122,9 +122,7 @@ class _Fork:
 
 
 def _spawn(theirs: Connection) -> subprocess.Popen[bytes]:
-    program = (
-        f"from ovgpu.batch.process import Connection, serve; serve(Connection({theirs.fileno()}))"
-    )
+    program = f"from {__name__} import Connection, serve; serve(Connection({theirs.fileno()}))"
     search_path = os.pathsep.join(filter(None, sys.path))
     return subprocess.Popen(
         [sys.executable, "-P", "-c", program],

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.batch.folder import OutputFolder
-from ovgpu.case import BASE_COLUMNS, Case, CaseResult, Cell
-from ovgpu.io.names import file_names
-from ovgpu.io.tables import write_table
+from ovgpu.case import BASE_COLUMNS, Case, Cell, Record
+from ovgpu.io.output.folder import OutputFolder
+from ovgpu.io.output.names import file_names
+from ovgpu.io.output.tables import write_table
 
 CASE_TABLES = ("cases.csv", "cases.parquet")
 REPORT = "report.html"
@@ -19,7 +19,7 @@ _OCCASIONAL = (REPORT, "planes.parquet", "follicles.csv")
 _ROW_GROUP_BYTES = 32 * 2**20
 
 Table = dict[str, list[Cell]]
-Results = Callable[[int], CaseResult]
+Results = Callable[[int], Record]
 Schema = dict[str, np.dtype[Any]]
 
 
@@ -27,7 +27,7 @@ def case_table(
     cases: Sequence[Case],
     columns: Sequence[str],
     results: Results,
-    visit: Callable[[int, CaseResult], None] | None = None,
+    visit: Callable[[int, Record], None] | None = None,
 ) -> Table:
     """The columns of ``cases.csv``. ``visit`` sees each result first, and may add to its row."""
     table: Table = {name: [None] * len(cases) for name in (*BASE_COLUMNS, *columns)}
@@ -61,7 +61,7 @@ def write_outputs(
     schemas: dict[str, Schema] = {}
     current = set(CASE_TABLES)
 
-    def visit(index: int, result: CaseResult) -> None:
+    def visit(index: int, result: Record) -> None:
         if result.mask:
             name = result.row["mask"] = _write_mask(folder, stems[index], *result.mask)
             current.add(name)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from ovgpu.batch.keys import digest
-from ovgpu.batch.store import FORMAT
+from ovgpu.batch.store.keys import digest
+from ovgpu.batch.store.packs import FORMAT
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import write_atomic
 

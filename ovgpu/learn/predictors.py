@@ -132,7 +132,7 @@ _FORMS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Machine:
+class Predictor:
     """A fitted classifier, free of the library that fitted it."""
 
     form: str

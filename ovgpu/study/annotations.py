@@ -9,17 +9,17 @@ import numpy as np
 from scipy import ndimage
 
 from ovgpu.backend import Device
-from ovgpu.batch.runner import Runner
-from ovgpu.case import Case, CaseResult
-from ovgpu.commands.cohort import Arrays, Cohort
+from ovgpu.batch.workers.runner import Runner
+from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
+from ovgpu.features.fingerprint import fingerprint
 from ovgpu.follicles.settings import OTHER, PCO, FollicleSettings
 from ovgpu.follicles.texture import feature_names, follicle_features
-from ovgpu.io.fingerprint import fingerprint
-from ovgpu.io.masks import read_labels
+from ovgpu.io.masks.read import read_labels
 from ovgpu.jobs import each_case
 from ovgpu.learn.samples import Indices, Samples
 from ovgpu.scan import Scan
+from ovgpu.study.cohort import Arrays, Cohort
 from ovgpu.workflow import Workflow
 
 _MEANING = "1 on PCO follicles and 2 on the others"
@@ -39,10 +39,10 @@ class Annotated(NamedTuple):
 class _Job:
     settings: FollicleSettings
 
-    def __call__(self, cases: Sequence[Case], device: Device) -> list[CaseResult]:
+    def __call__(self, cases: Sequence[Case], device: Device) -> list[Record]:
         return each_case(partial(self._describe, device=device), cases, device)
 
-    def _describe(self, case: Case, scan: Scan, *, device: Device) -> CaseResult:
+    def _describe(self, case: Case, scan: Scan, *, device: Device) -> Record:
         if case.follicle_mask is None:
             raise OvgpuError(f"{case.path}: no follicle_mask. Give one with {_MEANING}.")
         marks = read_labels(case.follicle_mask, scan)
@@ -60,7 +60,7 @@ class _Job:
             "values": follicle_features(scan.pixels, labels, self.settings, device),
             "labels": np.repeat([PCO, OTHER], [pco_count, other_count]),
         }
-        return CaseResult("ok", "; ".join(scan.notes), arrays=arrays)
+        return Record("ok", "; ".join(scan.notes), arrays=arrays)
 
 
 def annotated_follicles(cases: Sequence[Case], workflow: Workflow, runner: Runner) -> Annotated:

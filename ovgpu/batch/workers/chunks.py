@@ -4,7 +4,7 @@ import heapq
 from collections import deque
 from collections.abc import Sequence
 
-from ovgpu.batch.pools import Ticket
+from ovgpu.batch.workers.pools import Ticket
 
 
 def assign_shards(weights: Sequence[int], names: Sequence[str], count: int) -> list[int]:

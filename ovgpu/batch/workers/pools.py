@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-from ovgpu.batch.process import Outcome, WorkerProcess, attempt
+from ovgpu.batch.workers.process import Outcome, WorkerProcess, attempt
 
 Ticket = tuple[int, ...]
 """The indices of the items in one call."""

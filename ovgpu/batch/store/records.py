@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.case import CaseResult
+from ovgpu.case import Record
 
 
-def encode(result: CaseResult) -> bytes:
+def encode(result: Record) -> bytes:
     body = bytearray()
 
     def put(content: bytes) -> tuple[int, int]:
@@ -38,7 +38,7 @@ def encode(result: CaseResult) -> bytes:
     return json.dumps(head, separators=(",", ":"), default=np.generic.item).encode() + b"\n" + body
 
 
-def decode(record: bytes) -> CaseResult:
+def decode(record: bytes) -> Record:
     line, _, body = record.partition(b"\n")
     head = json.loads(line)
 
@@ -53,7 +53,7 @@ def decode(record: bytes) -> CaseResult:
         return {name: array(entry) for name, entry in entries.items()}
 
     mask, picture = head["mask"], head["picture"]
-    return CaseResult(
+    return Record(
         head["status"],
         head["message"],
         head["row"],

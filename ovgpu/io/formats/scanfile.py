@@ -20,7 +20,7 @@ FOUR_D = "it holds a sequence of volumes (4D). Export one volume a file."
 
 
 @dataclass(frozen=True)
-class Stored:
+class ScanFile:
     """An opened file. No pixel is decoded, and nothing allocated, until ``chunks`` is called."""
 
     shape: tuple[int, int, int]

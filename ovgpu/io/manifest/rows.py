@@ -11,8 +11,8 @@ from typing import TypeVar
 from ovgpu.case import Case
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import reading
-from ovgpu.io.folders import case_ids, number_patients
-from ovgpu.io.sheets import read_sheet
+from ovgpu.io.manifest.folders import case_ids, number_patients
+from ovgpu.io.manifest.sheets import read_sheet
 from ovgpu.io.values import class_name, column_key, is_blank, parse_kind, parse_seed, parse_spacing
 
 Value = TypeVar("Value")

@@ -8,9 +8,9 @@ from pathlib import Path
 from ovgpu.case import Case
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import PathLike
-from ovgpu.io.folders import cases_from_files, find_scans
-from ovgpu.io.manifest import read_manifest
-from ovgpu.io.sheets import SUFFIXES
+from ovgpu.io.manifest.folders import cases_from_files, find_scans
+from ovgpu.io.manifest.rows import read_manifest
+from ovgpu.io.manifest.sheets import SUFFIXES
 
 _log = logging.getLogger(__name__)
 

@@ -18,10 +18,10 @@ from distributed import Client, Future, KilledWorker, Scheduler, Security, SpecC
 from distributed.comm import inproc
 
 from ovgpu.backend.arrays import Device
-from ovgpu.batch import remote
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.pools import Ticket
-from ovgpu.batch.process import Outcome
+from ovgpu.batch.workers import remote
+from ovgpu.batch.workers.pools import Ticket
+from ovgpu.batch.workers.process import Outcome
 from ovgpu.errors import OvgpuError
 
 LOOPBACK = "127.0.0.1"

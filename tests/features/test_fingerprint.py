@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from ovgpu import Scan, read_scan
-from ovgpu.io.fingerprint import duplicate_pairs, fingerprint
+from ovgpu.features.fingerprint import duplicate_pairs, fingerprint
 from ovgpu.phantom.lesion import lesion_phantom
 
 

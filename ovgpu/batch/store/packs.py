@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ovgpu.batch import records
-from ovgpu.case import CaseResult, Status
+from ovgpu.batch.store import records
+from ovgpu.case import Record, Status
 from ovgpu.io.files import write_atomic
 
 FORMAT = 1
@@ -65,14 +65,14 @@ class Store:
             self._entries[key].remove(entry)
         return False
 
-    def result(self, key: str) -> CaseResult:
+    def result(self, key: str) -> Record:
         entry = self.entry(key)
         if entry is None:
             raise KeyError(key)
         return records.decode(self._read(entry))
 
     def add(
-        self, keys: Sequence[str], results: Sequence[CaseResult], device: str | None, seconds: float
+        self, keys: Sequence[str], results: Sequence[Record], device: str | None, seconds: float
     ) -> None:
         bodies = [records.encode(result) for result in results]
         listed = [

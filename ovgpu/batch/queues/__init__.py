@@ -1,0 +1,1 @@
+"""Slurm and other job queues."""

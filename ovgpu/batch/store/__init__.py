@@ -1,0 +1,1 @@
+"""Finished cases, kept in the output folder so that a run can resume."""

@@ -1,0 +1,1 @@
+"""From a manifest, files or folders to cases."""

@@ -1,0 +1,1 @@
+"""What a command writes: its folder, tables and file names."""

@@ -1,0 +1,1 @@
+"""Cohorts, folds and the figures that judge a model."""
