@@ -9,6 +9,7 @@ from ovgpu.backend.devices import gpu_names
 from tests.support import fake_cuml, fake_gpu, strict_array
 from tests.support.cohorts import model_file, phantoms, quick_workflow  # noqa: F401
 from tests.support.needs import missing
+from tests.support.releases import first_release  # noqa: F401
 
 # scripts/gpu-check sets the variable, so that it can never pass on the stand-in.
 REAL_GPU = bool(os.environ.get("OVGPU_REAL_GPU") or gpu_names())
