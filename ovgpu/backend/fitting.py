@@ -1,4 +1,4 @@
-"""The library that fits support vector machines and neighbours: cuML on a GPU, if it loads."""
+"""The library that fits support vector machines: cuML on a GPU, if it loads."""
 
 from importlib import import_module
 from typing import Any

@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _show(metrics: Mapping[str, Any]) -> None:
-    from ovgpu.learn.metrics import TITLES
+    from ovgpu.report.evaluation import TITLES
 
     rows = metrics.get("classifiers", [])
     if len(rows) > 1:

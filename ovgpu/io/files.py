@@ -13,7 +13,7 @@ from ovgpu.errors import OvgpuError
 PathLike = str | os.PathLike[str]
 STATE = ".ovgpu"
 """Marks an output folder, and holds its runs' state."""
-_MACHINE_FAULTS = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ESTALE, errno.ENOMEM)
+_SYSTEM_ERRORS = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ESTALE, errno.ENOMEM)
 
 
 def write_atomic(path: PathLike, content: bytes) -> None:
@@ -52,7 +52,7 @@ def reading(path: Path, remedy: str = "Export or copy it again.") -> Iterator[No
         raise OvgpuError(f"{path}: no such file. Check the path.") from None
     except Exception as error:
         if isinstance(error, PermissionError | IsADirectoryError) or (
-            isinstance(error, OSError) and error.errno in _MACHINE_FAULTS
+            isinstance(error, OSError) and error.errno in _SYSTEM_ERRORS
         ):
             raise OvgpuError(f"{path}: cannot be read: {error.strerror}.") from None
         raise OvgpuError(f"{path}: the file is damaged or truncated. {remedy}") from None

@@ -130,7 +130,7 @@ def _reorient(
 
 
 def _only_indices_count(affine: NDArray[Any], scan: Placement) -> bool:
-    """Whether there are no two positions to compare, and the mask's axes are as first written."""
+    """Whether to match by index: the scan states no position, and the mask was not reoriented."""
     signs = np.sign(np.round(affine[:3, :3], 6))
     as_written = any(np.array_equal(signs, axes[:3, :3]) for axes in (np.eye(4), RAS_TO_LPS))
     blank = all(is_default(each) and not each[:3, 3].any() for each in (affine, scan.affine))

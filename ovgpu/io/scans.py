@@ -6,8 +6,8 @@ from ovgpu.backend import Device
 from ovgpu.case import Case
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import PathLike, reading, write_atomic
-from ovgpu.io.formats import open_scan_file
 from ovgpu.io.formats.grey import to_grey
+from ovgpu.io.formats.source import open_scan_file
 from ovgpu.io.geometry import UNKNOWN, default_affine
 from ovgpu.io.limits import check_size
 from ovgpu.io.values import parse_spacing
@@ -37,11 +37,11 @@ def _read(
     path: Path, files: tuple[Path, ...], kind: Kind | None, given: Spacing | None, device: Device
 ) -> Scan:
     with reading(path):
-        stored = open_scan_file(path, files, device)
-        kind = kind or stored.kind
-        check_size(stored.shape, cine=kind == "cine")
-        grey = to_grey(stored)
-        geometry, given = stored.geometry, given or UNKNOWN
+        file = open_scan_file(path, files, device)
+        kind = kind or file.kind
+        check_size(file.shape, cine=kind == "cine")
+        grey = to_grey(file)
+        geometry, given = file.geometry, given or UNKNOWN
         plane, row, column = (a or b for a, b in zip(given, geometry.spacing_mm, strict=True))
         spacing = (plane if kind == "volume" else None, row, column)
         # The header's doubts about the scale no longer matter once the user has given it.

@@ -1,4 +1,4 @@
-"""Turn pooled evidence into probabilities that mean what they say."""
+"""Platt scaling: from a case's pooled decision values to calibrated probabilities."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from ovgpu.learn.predictors import softmax
 from ovgpu.learn.samples import Floats, Indices
 
 _MIN_SLOPE = 0.02
-"""In log odds a standard deviation. Chance in a small cohort must not reverse the ranking."""
+"""Log odds per standard deviation. Positive, so that noise cannot reverse the ranking."""
 
 
 class Calibration(NamedTuple):
@@ -21,22 +21,22 @@ class Calibration(NamedTuple):
 
 
 def probabilities(logits: Floats, patients: int) -> Floats:
-    """Softmax under Laplace's rule of succession: 20 patients support nothing below 1/22."""
+    """Softmax with Laplace smoothing: (n p + 1) / (n + k) for n patients and k classes."""
     return (patients * softmax(logits) + 1) / (patients + logits.shape[1])
 
 
 def calibrate(evidence: Floats, codes: Indices, patients: Indices) -> Calibration:
     """Platt scaling for any number of classes, of held-out cases' (cases, classes) evidence.
 
-    ``patients`` counts each class's patients. They soften the targets as in Platt's method, which
-    keeps the slope finite where the classes are separable.
+    ``patients`` counts each class's patients. As in Platt's method, a target of 1 is smoothed to
+    (n + 1) / (n + 2), which keeps the slope finite where the classes are separable.
     """
     from scipy.optimize import minimize
 
     own = np.eye(len(patients))[codes]
-    doubt = 1 / (patients[codes, None] + 2)
+    smoothing = 1 / (patients[codes, None] + 2)
     others = (1 - own) * patients
-    targets = own * (1 - doubt) + doubt * others / others.sum(axis=1, keepdims=True)
+    targets = own * (1 - smoothing) + smoothing * others / others.sum(axis=1, keepdims=True)
 
     centre = evidence.mean(axis=0)
     relative = evidence - centre

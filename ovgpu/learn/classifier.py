@@ -19,7 +19,7 @@ from ovgpu.learn.samples import Floats, Indices, pool
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """What a classifier says of one case. Arrays are on the host."""
+    """A classifier's output for one case. Arrays are on the host."""
 
     probabilities: Floats
     """(classes,)"""
@@ -37,15 +37,15 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One machine, the columns that it reads, and its say in the logits."""
+    """One predictor of an ensemble, the columns that it reads, and its weight in the logits."""
 
-    machine: Predictor
+    predictor: Predictor
     inputs: Indices
     weight: float
 
     def evidence(self, scaled: Array) -> Array:
         inputs = backend_of(scaled).xp.asarray(self.inputs)
-        return self.weight * self.machine.evidence(scaled[:, inputs])
+        return self.weight * self.predictor.evidence(scaled[:, inputs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +55,16 @@ class Classifier:
     classes: tuple[str, ...]
     positive: str | None
     features: tuple[str, ...]
-    """All that `score` reads: the selected ones, best first, then those that only novelty uses."""
+    """The input columns: the selected features, best first, then those for novelty alone."""
     scaler: scaling.Scaler
     members: tuple[Member, ...]
     bias: tuple[float, ...]
     patients: int
+    """How many it was trained on, which bounds the probabilities."""
     decision: Decision
-    cloud: novelty.Mahalanobis
+    mahalanobis: novelty.Mahalanobis
     radius: float
+    """The Mahalanobis distance at which novelty is 1."""
     summary: Mapping[str, Any]
     """What training chose and why, as JSON. ``notes`` lists what the user should be told."""
 
@@ -86,7 +88,7 @@ class Classifier:
         pooled = probabilities(pool(logits, weight, case), self.patients)
         forced, margin = self.decide(pooled[0])
         defined = to_host(xp.isfinite(values))
-        (distance,) = self.cloud.distance(to_host(scaled), defined, weight, case)
+        (distance,) = self.mahalanobis.distance(to_host(scaled), defined, weight, case)
         return Score(
             probabilities=pooled[0],
             plane_probabilities=probabilities(logits, self.patients),
@@ -110,8 +112,8 @@ class Classifier:
             "features": list(self.features),
             "members": [
                 {
-                    "form": member.machine.form,
-                    "constants": dict(member.machine.constants),
+                    "form": member.predictor.form,
+                    "constants": dict(member.predictor.constants),
                     "inputs": member.inputs.tolist(),
                     "weight": member.weight,
                 }
@@ -123,8 +125,8 @@ class Classifier:
             "radius": self.radius,
             "summary": dict(self.summary),
         }
-        parts = {"scaler": self.scaler.arrays, "cloud": self.cloud.arrays}
-        parts |= {f"member{i}": member.machine.arrays for i, member in enumerate(self.members)}
+        parts = {"scaler": self.scaler.arrays, "cloud": self.mahalanobis.arrays}
+        parts |= {f"member{i}": member.predictor.arrays for i, member in enumerate(self.members)}
         return document, {f"{p}.{k}": v for p, arrays in parts.items() for k, v in arrays.items()}
 
     @classmethod
@@ -155,7 +157,7 @@ class Classifier:
                 bias=tuple(document["bias"]),
                 patients=document["patients"],
                 decision=Decision(**document["decision"]),
-                cloud=novelty.Mahalanobis(part("cloud")),
+                mahalanobis=novelty.Mahalanobis(part("cloud")),
                 radius=document["radius"],
                 summary=dict(document["summary"]),
             )
@@ -166,10 +168,10 @@ class Classifier:
 
     def _check(self) -> None:
         self.scaler.arrays.check(scaling.SHAPES, f=len(self.features))
-        self.cloud.arrays.check(novelty.SHAPES, f=len(self.features))
+        self.mahalanobis.arrays.check(novelty.SHAPES, f=len(self.features))
         for member in self.members:
-            member.machine.check(len(member.inputs), len(self.classes))
-        # One trial finds bad constants now, and not in the middle of a run.
+            member.predictor.check(len(member.inputs), len(self.classes))
+        # Score one row, so that a bad constant fails on loading and not in the middle of a run.
         with np.errstate(all="raise", under="ignore"):
             trial = self.score_rows(self.scaler.arrays["median"][None], np.ones(1))
         if not (trial.probabilities > 0).all() or not trial.novelty >= 0:

@@ -68,7 +68,7 @@ def _threshold(
         if held_out.shape[1] > 2:
             return None
         # On calibrated probabilities, sensitivity plus specificity peaks at the prevalence.
-        # That is far steadier than the peak of a small cohort's own ROC curve.
+        # That threshold varies far less than Youden's point on a small cohort's ROC curve.
         balanced = settings.operating_point == "balanced"
         return float(held_out[:, positive].mean()) if balanced else 0.5
     if positive is None or positive not in codes:
@@ -76,7 +76,8 @@ def _threshold(
             f"a target {settings.operating_point} needs a positive class with two patients or "
             "more: name one with --positive"
         )
-    # The k-th of n ordered cases is passed by a new one with probability k / (n + 1).
+    # Conformal quantile: a new case falls before the k-th of n sorted cases with probability
+    # k / (n + 1).
     if settings.operating_point == "sensitivity":
         ordered = np.sort(held_out[codes == positive, positive])[::-1]
     else:

@@ -22,7 +22,7 @@ from ovgpu.learn.tuning import InnerFolds, TrainingSet, Trial
 
 MAX_CLASSES = 50
 _TUNING_PLANES = 1500
-"""Kernel machines cost the square of their rows or more, so grids are searched on this many."""
+"""Kernel methods take quadratic time or worse, so the grid search uses this many rows."""
 _FEW_PATIENTS = 5
 
 
@@ -76,7 +76,7 @@ class Training:
         self._positive = choose_positive(samples.labels, positive)
         if settings.uncertain and UNCERTAIN in samples.labels:
             raise OvgpuError(f"the band's name {UNCERTAIN!r} is also a label: rename the label")
-        if any(candidate.kind in ("svm", "knn") for candidate in settings.classifiers):
+        if any(candidate.kind == "svm" for candidate in settings.classifiers):
             device, obstacle = fitting_device(device)
             self._notes += [obstacle] if obstacle else []
         self._samples, self._settings = samples, settings
@@ -99,7 +99,7 @@ class Training:
             samples.within(settings.max_planes), settings.selection, device, seed
         )
         self._patients = len(np.unique(samples.groups))
-        self._cloud = self._all.cloud()
+        self._mahalanobis = self._all.mahalanobis()
         self._radius = flag_radius(self._inner.distances(), self._patients)
         self._member = cache(lambda title: self._all.fit(self._tuned[title].recipe))
 
@@ -130,13 +130,13 @@ class Training:
             bias=tuple(bias.tolist()),
             patients=self._patients,
             decision=fit_decision(held_out, self._inner.codes, positive, self._settings),
-            cloud=self._cloud,
+            mahalanobis=self._mahalanobis,
             radius=self._radius,
             summary=self._summary(titles, [self._all.names[i] for i in inputs]),
         )
 
     def _trial(self, title: str) -> Trial:
-        """Held-out evidence from machines as large as the final one, whose scale it must share."""
+        """Held-out scores of full-size fits: the scale of a score depends on the training size."""
         if title not in self._full_size:
             self._full_size[title] = self._inner.run(self._tuned[title].recipe)
         return self._full_size[title]

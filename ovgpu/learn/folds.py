@@ -33,7 +33,7 @@ def _strata(labels: NDArray[np.str_], groups: NDArray[Any]) -> tuple[Indices, In
 def stratified_group_folds(
     labels: NDArray[np.str_], groups: NDArray[Any], folds: int, seed: int
 ) -> Indices:
-    """Each case's fold. Patients are shuffled and dealt class by class, however rare a class."""
+    """Each case's fold. Each class's patients are shuffled and assigned to folds in turn."""
     patient, stratum = _strata(labels, groups)
     order = np.lexsort((np.random.default_rng(seed).random(len(stratum)), stratum))
     return np.argsort(order)[patient] % folds
@@ -46,8 +46,8 @@ def splits_of(fold: NDArray[Any]) -> list[Split]:
 def leave_one_out(labels: NDArray[np.str_], groups: NDArray[Any], seed: int) -> Iterator[Split]:
     """Test each patient in turn, and train without one patient of every other class too.
 
-    Otherwise the tested class is always the one that training lacks a patient of, and the
-    probabilities of a useless classifier rank the cases backwards: an AUC near 0, not 0.5.
+    Plain leave-one-out shifts the training prevalence away from the tested class, so that a
+    useless classifier gets an AUC near 0 instead of 0.5.
     """
     patient, stratum = _strata(labels, groups)
     random = np.random.default_rng(seed)
@@ -61,7 +61,7 @@ def leave_one_out(labels: NDArray[np.str_], groups: NDArray[Any], seed: int) -> 
 def inner_splits(
     labels: NDArray[np.str_], groups: NDArray[Any], folds: int, seed: int
 ) -> list[Split]:
-    """Splits that all train on every class: a class's last patients are not held out."""
+    """Folds for tuning. Patients stay in training if it would otherwise lack their class."""
     splits = []
     for train, test in splits_of(stratified_group_folds(labels, groups, folds, seed)):
         needed = groups[test][~np.isin(labels[test], labels[train])]

@@ -11,9 +11,9 @@ from ovgpu.learn.samples import Floats, Indices, pool
 SHAPES = {"centre": "f", "whitening": "ff", "expected": "f"}
 FLAGGED_SHARE = 0.01
 _SHRINKAGE = 0.1
-"""Variance added in every direction, so that those in which the cohort barely varies stay tame."""
+"""Added to every eigenvalue of the covariance, so that its inverse is well conditioned."""
 _UNDEFINED = 4.0
-"""Standard deviations that a feature counts for if it is undefined here and never in training."""
+"""The z-score given to a missing feature that no training case lacked."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,8 @@ def fit_mahalanobis(
 def flag_radius(held_out: Floats, patients: int) -> float:
     """The distance that about 1% of new cases exceed, from the distances of held-out cases.
 
-    A small cohort has no 99th centile of its own, so a log-normal prediction limit backs it up.
+    It is the larger of their 99th centile and a log-normal prediction limit, since a small cohort
+    underestimates that centile.
     """
     from scipy.special import stdtrit
 

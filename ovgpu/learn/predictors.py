@@ -11,7 +11,7 @@ DEGREES = {"linear": 1, "quadratic": 2, "cubic": 3}
 MAX_DEPTH = 32
 _BLOCK_ROWS = 1024
 _VOTE_FLOOR = 0.02
-"""Added to a share of votes before its logarithm, so that no one plane can veto a class."""
+"""Added to a share of votes before its logarithm, which would be infinite at 0."""
 
 
 def squared_distances(rows: Array, points: Array) -> Array:
@@ -154,7 +154,7 @@ class Predictor:
         return scores
 
     def check(self, features: int, classes: int) -> None:
-        """Raise unless the arrays fit together. A GPU would not notice a stray index."""
+        """Raise unless the arrays fit together. A GPU does not check bounds."""
         arrays = self.arrays
         arrays.check(_FORMS[self.form].shapes, f=features, c=classes)
         if self.form == "trees":

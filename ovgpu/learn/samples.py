@@ -1,4 +1,4 @@
-"""The table that classifiers learn from: a row a plane, a label a case."""
+"""The table that classifiers learn from: one row per plane, one label per case."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -79,7 +79,7 @@ class Samples:
         labels = thin.labels[thin.case]
         share = budget / len(labels)
         by_class = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-        # A rare class keeps what little it has.
+        # Keep at least 20 rows of each class, so that a rare one survives.
         kept = [evenly(rows, max(20, round(share * len(rows)))) for rows in by_class]
         thin = thin.take_rows(np.sort(np.concatenate(kept)))
         return thin.take_cases(thin.planes > 0)

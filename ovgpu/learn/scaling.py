@@ -16,7 +16,7 @@ class Scaler:
     """Standardises ``asinh((x - median) / spread)``.
 
     That is linear for ordinary values and logarithmic in the tails, so a feature that spans
-    decades, such as an area, cannot drown the others in a distance.
+    decades, such as an area, cannot dominate a distance.
     """
 
     arrays: Arrays
@@ -24,8 +24,10 @@ class Scaler:
     def __call__(self, values: Array) -> Array:
         backend = backend_of(values)
         xp, fitted = backend.xp, self.arrays.on(backend)
-        tamed = xp.arcsinh((values - fitted["median"]) / fitted["spread"])
-        return xp.where(xp.isfinite(tamed), (tamed - fitted["mean"]) / fitted["deviation"], 0.0)
+        compressed = xp.arcsinh((values - fitted["median"]) / fitted["spread"])
+        return xp.where(
+            xp.isfinite(compressed), (compressed - fitted["mean"]) / fitted["deviation"], 0.0
+        )
 
     def take(self, columns: Indices) -> "Scaler":
         return Scaler(Arrays({name: array[columns] for name, array in self.arrays.items()}))
@@ -47,6 +49,6 @@ def fit_scaler(values: Floats) -> Scaler:
     ranks = np.rint(np.outer([0.16, 0.5, 0.84], last)).astype(np.intp)
     low, median, high = np.take_along_axis(np.sort(values, axis=0), ranks, axis=0)
     spread = np.maximum((high - low) / 2, 0.1 * np.nanstd(values, axis=0))
-    tamed = np.arcsinh((values - median) / spread)
-    moments = {"mean": np.nanmean(tamed, axis=0), "deviation": np.nanstd(tamed, axis=0)}
+    compressed = np.arcsinh((values - median) / spread)
+    moments = {"mean": np.nanmean(compressed, axis=0), "deviation": np.nanstd(compressed, axis=0)}
     return Scaler(Arrays({"median": median, "spread": spread, **moments}))

@@ -33,7 +33,7 @@ def prepare(samples: Samples, selection: Selection) -> Preparation:
     scaled = scaler(samples.values[:, columns])
     codes = np.unique(samples.labels, return_inverse=True)[1]
 
-    # A patient's planes are not independent, so the test sees one mean a patient and class.
+    # A patient's planes are not independent, so the test takes one mean per patient and class.
     patient = np.unique(samples.groups, return_inverse=True)[1]
     _, first, unit = np.unique(patient * len(codes) + codes, return_index=True, return_inverse=True)
     ratio, p_value = anova(pool(scaled, samples.weight, unit[samples.case]), codes[first])
@@ -82,7 +82,7 @@ def mutual_information(first: Indices, second: Indices) -> Floats:
 def mrmr(scaled: Floats, codes: Indices, count: int) -> Indices:
     """Rank standardised features by relevance divided by mean redundancy (the MIQ form).
 
-    A feature has three states, cut half a standard deviation either side of its mean.
+    Each feature is discretised into three bins, at its mean +- half a standard deviation.
     """
     states = np.digitize(scaled, [-0.5, 0.5])
     relevance = mutual_information(states, codes)
@@ -90,7 +90,7 @@ def mrmr(scaled: Floats, codes: Indices, count: int) -> Indices:
     redundancy = np.zeros_like(relevance)
     while len(chosen) < min(count, len(relevance)):
         redundancy += mutual_information(states, states[:, chosen[-1]])
-        # Without the constant, pure noise would win on a quotient of two chance values.
+        # The constant stops a noise feature from winning through a redundancy near zero.
         quotient = relevance / (redundancy / len(chosen) + 0.01)
         quotient[chosen] = -np.inf
         chosen.append(int(quotient.argmax()))

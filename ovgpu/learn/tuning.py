@@ -68,9 +68,9 @@ class TrainingSet:
         estimator.fit(
             self.scaled[np.ix_(rows, inputs)], self.samples.labels[self.samples.case[rows]]
         )
-        return Member(estimator.machine_, inputs, 1.0)
+        return Member(estimator.predictor_, inputs, 1.0)
 
-    def cloud(self) -> Mahalanobis:
+    def mahalanobis(self) -> Mahalanobis:
         defined = np.isfinite(self.samples.values[:, self.columns])
         return fit_mahalanobis(self.scaled, defined, self.samples.weight, self.samples.case)
 
@@ -108,7 +108,7 @@ class InnerFolds:
         self.patients = np.array([*patients_by_class(samples.labels, samples.groups).values()])
 
     def recipes(self, candidate: Candidate) -> list[Recipe]:
-        """The candidate's grid, less the feature counts that no fold can tell apart."""
+        """The candidate's grid. Of feature counts that cover all its inputs, only one is kept."""
         most = max(len(fold.train.inputs(candidate.features)) for fold in self._folds)
         counts = [n for n in self._counts if n < most] + [n for n in self._counts if n >= most][:1]
         return [Recipe(candidate, point, n) for n in counts for point in candidate.grid()]
@@ -133,6 +133,8 @@ class InnerFolds:
         found = []
         for fold in self._folds:
             defined = np.isfinite(fold.test.values[:, fold.train.columns])
-            cloud = fold.train.cloud()
-            found.append(cloud.distance(fold.scaled, defined, fold.test.weight, fold.test.case))
+            mahalanobis = fold.train.mahalanobis()
+            found.append(
+                mahalanobis.distance(fold.scaled, defined, fold.test.weight, fold.test.case)
+            )
         return np.concatenate(found)

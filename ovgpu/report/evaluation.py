@@ -6,10 +6,22 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from ovgpu.batch.run import REPORT, Run
-from ovgpu.learn.metrics import TITLES
 from ovgpu.report.methods import methods
 from ovgpu.report.page import render
 from ovgpu.report.plots import svg
+
+TITLES = {
+    "auc": "AUC",
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "brier": "Brier score",
+    "uncertain_share": "Called uncertain",
+    "dice": "Dice",
+    "pooled_iou": "Pooled IoU",
+}
 
 
 def write_evaluation_report(metrics: dict[str, Any], run: Run) -> None:

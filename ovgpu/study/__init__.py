@@ -1,1 +1,1 @@
-"""Cohorts, folds and the figures that judge a model."""
+"""Cohorts: training on them, splitting them into folds, and measuring a model on them."""

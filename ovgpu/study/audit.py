@@ -59,7 +59,7 @@ def summarise(
 def _overlays_by_class(
     members: Mapping[str, list[int]], patients: Sequence[object], table: Table
 ) -> list[dict[str, Any]]:
-    """Fisher's exact test of each class against the rest, corrected for the number of tests.
+    """Fisher's exact test of each class against the rest, with Bonferroni's correction.
 
     One scan stands for each patient of a class, since a patient's scans are not independent.
     """

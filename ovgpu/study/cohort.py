@@ -102,7 +102,7 @@ def outcome(result: Record, source: Source) -> Record:
 
 
 class Automatic(NamedTuple):
-    """A segmenter, and what it and its cross-fitted twins make of the cohort."""
+    """A fitted segmenter, and the features of outlines that were drawn on held-out scans."""
 
     arrays: Arrays
     samples: Samples
@@ -201,7 +201,7 @@ class Cohort:
     def automatic(self, train: Indices, test: Indices) -> Automatic:
         """Fit the segmenter to ``train``, and outline ``test`` with it.
 
-        A segmenter does better on its own training scans than it ever will again. So labelled
+        Cross-fitting: a segmenter outlines its own training scans unrealistically well, so labelled
         training cases are outlined by segmenters that were fitted without their patients.
         """
         train, test = (np.intersect1d(indices, self.readable) for indices in (train, test))

@@ -118,7 +118,7 @@ def test_only_nonlinear_neurons_learn_a_ring(neurons):
 
 def test_elm_prunes_features_that_are_noise():
     X = np.random.default_rng(0).normal(size=(200, 30))
-    weights = PrunedELM("linear").fit(X, X[:, 7] > 0).machine_.arrays["weights"][:, 1]
+    weights = PrunedELM("linear").fit(X, X[:, 7] > 0).predictor_.arrays["weights"][:, 1]
     assert weights.argmax() == 7
     assert np.count_nonzero(weights) < 15
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from ovgpu.errors import OvgpuError
 from ovgpu.learn.classifier import Classifier
-from ovgpu.learn.estimators import ESTIMATORS
+from ovgpu.learn.estimators import ESTIMATORS, SVM
 from ovgpu.learn.fit import fit_classifier
 from tests.learn.cohorts import TWO, cohort, learn, scores
 
@@ -206,29 +206,21 @@ def test_every_form_scores_alike_on_both_devices(average, gpu):
     assert (device.prediction, device.novelty) == (host.prediction, pytest.approx(host.novelty))
 
 
-@pytest.mark.parametrize(
-    "table",
-    [
-        {"kind": "svm", "C": 1},
-        {"kind": "svm", "kernel": "cubic", "C": 1},
-        {"kind": "knn", "k": 5},
-        {"kind": "knn", "metric": "cityblock", "k": 5},
-    ],
-    ids=str,
-)
-def test_cuml_fits_what_scikit_learn_fits(table, gpu, monkeypatch):
+@pytest.mark.parametrize("kernel", ["linear", "cubic", "rbf"])
+def test_the_svm_exported_from_cuml_has_a_margin_of_one(kernel, gpu, monkeypatch):
     pytest.importorskip("cuml")
-    samples, new = cohort(45, classes=THREE), cohort(9, classes=THREE, seed=1)
-    host = fit(samples, table)
-    # With the host's estimators out of the product's reach, only cuML can have done the work.
     monkeypatch.setattr(
         "ovgpu.backend.fitting.import_module",
         lambda name: __import__(name, fromlist="_") if name.startswith("cuml") else None,
     )
-    device = fit(samples, table, device="gpu")
-    assert device.summary["notes"] == []
-    # The two solvers stop within 1e-3 of the optimum, each by its own path.
-    np.testing.assert_allclose(risks(device, new), risks(host, new), atol=0.01)
+    samples = cohort(45, gap=12, classes=THREE)
+    rows = samples.values / 6
+    fitted = SVM(kernel, C=1e4, device="gpu").fit(rows, samples.labels)
+    # On separable classes, the nearest rows on either side of each boundary score +1 and -1.
+    # The solver stops within 1e-3 of that.
+    for name, values in zip(THREE, fitted.decision_function(rows).T, strict=True):
+        own = samples.labels == name
+        assert (values[own].min(), values[~own].max()) == pytest.approx((1, -1), abs=0.01)
 
 
 def test_without_cuml_scikit_learn_fits_and_says_so(monkeypatch):

@@ -66,28 +66,9 @@ class SVC:
         return self._twin.decision_function(X)
 
 
-class KNeighborsClassifier:
-    """Computes in single precision."""
-
-    def __init__(self, **parameters):
-        self._parameters = real_defaults("neighbors/kneighbors_classifier.pyx", **parameters)
-
-    def fit(self, X, y):
-        from sklearn import neighbors
-
-        listed = re.search(r'"brute": set\((.*?)\n    \)', source("neighbors/__init__.py"), re.S)
-        assert self._parameters["metric"] in ast.literal_eval(listed[1].strip())
-        shared = {k: self._parameters[k] for k in ("n_neighbors", "metric", "algorithm", "weights")}
-        self._twin = neighbors.KNeighborsClassifier(**shared).fit(X.astype(np.float32), y)
-        return self
-
-    def predict_proba(self, X):
-        return self._twin.predict_proba(X.astype(np.float32)).astype(np.float32)
-
-
 def install(monkeypatch):
     """Make `import cuml` give the stand-in until the test ends."""
-    contents = {"cuml": [], "cuml.svm": [SVC], "cuml.neighbors": [KNeighborsClassifier]}
+    contents = {"cuml": [], "cuml.svm": [SVC]}
     for name, estimators in contents.items():
         module = ModuleType(name)
         vars(module).update({estimator.__name__: estimator for estimator in estimators})

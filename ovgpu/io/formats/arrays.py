@@ -24,7 +24,7 @@ def open_file(path: Path) -> ScanFile:
         del full[0]
     if len(full) > 2 and full[-1] == 1:
         del full[-1]
-    # No scan is three or four columns wide.
+    # A last axis of 3 or 4 is colour, since no scan is that narrow.
     coloured = len(full) > 2 and full[-1] in (3, 4) and full[-2] > 16
     if len(full) - coloured < 2:
         raise OvgpuError("the array is no picture. Save it as (plane, row, column).")

@@ -27,8 +27,8 @@ class Tint:
 def find_tint(rgb: NDArray[np.uint8]) -> Tint | None:
     """The tint of planes ``(n, row, column, 3)``, or None if their tissue is grey.
 
-    Tissue is what is lit and speckled, which leaves out flat banners. Doppler covers part of it in
-    several hues, a tint nearly all of it in one.
+    Tissue is the pixels that are bright and speckled, which excludes flat banners. A tint gives
+    nearly all of them one hue, whereas Doppler gives some of them several hues.
     """
     step = max(1, int((rgb[..., 0].size / 20_000) ** 0.5))
     rows = rgb.reshape(-1, *rgb.shape[2:])
@@ -53,7 +53,7 @@ def find_tint(rgb: NDArray[np.uint8]) -> Tint | None:
 def separate(
     rgb: NDArray[np.uint8], tint: Tint | None
 ) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-    """Grey values, and where there is paint, for a ``(row, column, 3)`` picture.
+    """Grey values, and a mask of coloured overlays, for a ``(row, column, 3)`` picture.
 
     Grey is the luma, which JPEG and video keep best, unless a tint has dimmed that.
     """

@@ -74,7 +74,7 @@ def stack_geometry(
     affine[:3] = np.column_stack([axes @ affine[:3, :3], points[0]])
     if len(gaps):
         affine[:3, 2] = (points[-1] - points[0]) / len(gaps)
-    # A position within the probe's own volume is none that viewers agree on.
+    # Viewers disagree on where to put a volume whose positions are relative to the probe.
     stated = "ImagePositionPatient" in headers[0] or "PlanePositionSequence" in _first(headers[0])
     own = _nested(_first(headers[0]), "PlanePositionVolumeSequence", "ImagePositionVolume")
     return order.tolist(), Geometry(spacing, Placement(affine, stated and not own), notes)

@@ -20,7 +20,7 @@ _LARGE_BYTES = 1 << 18
 
 @dataclass(frozen=True)
 class Entry:
-    """What grouping needs. It stays in memory, and its ids stay out of its repr."""
+    """The header fields that group files into scans and patients. Its repr hides the ids."""
 
     patient: tuple[str, ...] | None = field(repr=False)
     series: tuple[object, ...] | None = field(repr=False)

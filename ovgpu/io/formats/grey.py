@@ -24,22 +24,22 @@ class Grey:
     notes: tuple[str, ...]
 
 
-def to_grey(stored: ScanFile) -> Grey:
-    chunks = _colours(stored)
+def to_grey(file: ScanFile) -> Grey:
+    chunks = _colours(file)
     first = next(chunks)
-    whole = len(first) == stored.shape[0]
+    whole = len(first) == file.shape[0]
     chunks = chain([first], chunks)
     notes = []
     if first.dtype != np.uint8:
-        low, gain, note = _scaling(chunks, stored.bits)
-        again = [first] if whole else _colours(stored)
+        low, gain, note = _scaling(chunks, file.bits)
+        again = [first] if whole else _colours(file)
         chunks = (_scale(chunk, low, gain) for chunk in again)
         notes += [note] if note else []
     elif whole and first.ndim == 3:
         pixels = np.require(first, requirements=["C", "W"])
-        return Grey(pixels, _valid(stored, None), ())
+        return Grey(pixels, _valid(file, None), ())
 
-    pixels = spool.allocate(stored.shape, np.uint8)
+    pixels = spool.allocate(file.shape, np.uint8)
     unpainted, tint, lit, start = None, None, False, 0
     for chunk in chunks:
         if chunk.dtype != np.uint8:
@@ -52,15 +52,15 @@ def to_grey(stored: ScanFile) -> Grey:
             for index, rgb in enumerate(chunk, start):
                 pixels[index], painted = colour.separate(rgb, tint)
                 if painted.any():
-                    unpainted = _all_true(stored.shape) if unpainted is None else unpainted
+                    unpainted = _all_true(file.shape) if unpainted is None else unpainted
                     unpainted[index] = ~painted
         start += len(chunk)
         spool.release(pixels)
         spool.release(unpainted)
-    if start != stored.shape[0]:
+    if start != file.shape[0]:
         raise EOFError
     notes += ["tinted B-mode was read as grey"] if tint and tint.dims else []
-    return Grey(pixels, _valid(stored, unpainted), tuple(notes))
+    return Grey(pixels, _valid(file, unpainted), tuple(notes))
 
 
 def check_numbers(values: NDArray[Any]) -> None:
@@ -70,12 +70,12 @@ def check_numbers(values: NDArray[Any]) -> None:
         raise OvgpuError("it holds NaN or infinite values. Replace them, or export it again.")
 
 
-def _colours(stored: ScanFile) -> Iterator[NDArray[Any]]:
+def _colours(file: ScanFile) -> Iterator[NDArray[Any]]:
     """Chunks of grey or RGB values."""
-    palette = stored.palette
+    palette = file.palette
     if palette is not None and (palette[:, :3] == palette[:, :1]).all():
         palette = palette[:, 0]
-    for chunk in stored.chunks():
+    for chunk in file.chunks():
         check_numbers(chunk)
         values = chunk if palette is None else palette.take(chunk, axis=0, mode="clip")
         yield values if values.ndim == 3 else values[..., :3]
@@ -119,10 +119,10 @@ def _all_true(shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return array
 
 
-def _valid(stored: ScanFile, unpainted: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
-    if stored.valid is None:
+def _valid(file: ScanFile, unpainted: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
+    if file.valid is None:
         return unpainted
-    declared = np.broadcast_to(stored.valid, stored.shape)
+    declared = np.broadcast_to(file.valid, file.shape)
     if unpainted is None:
         return declared
     for plane, inside in zip(unpainted, declared, strict=True):

@@ -51,7 +51,7 @@ def open_file(path: Path) -> ScanFile:
             yield _Inflater(file) if flag("CompressedData") else file
 
     def chunks() -> Iterator[NDArray[Any]]:
-        # ITK would read all frames at once, and passes off a truncated file as whole.
+        # ITK would read all frames at once, and does not notice a truncated file.
         if flag("BinaryData") and int(fields.get("HeaderSize", 0)) == 0:
             big = flag("BinaryDataByteOrderMSB", "ElementByteOrderMSB")
             return stream(pixels, full, dtype.newbyteorder(">" if big else "<"))

@@ -91,7 +91,7 @@ def encode_nifti(
 
 def _rescale(chunk: NDArray[Any], slope: float, intercept: float) -> NDArray[np.float32]:
     values = chunk.astype(np.float32) * np.float32(slope) + np.float32(intercept)
-    # Writers spread whole numbers over an integer type's range; within its step they are whole.
+    # Writers rescale whole numbers to fill the integer type. Undo the rounding error of that.
     whole = np.rint(values)
     close = chunk.dtype.kind != "f" and abs(slope) < 0.1 and np.ptp(whole) >= 1
     return whole if close and np.abs(values - whole).max() <= abs(slope) else values

@@ -1,6 +1,7 @@
 """NRRD, attached or detached. pynrrd reads the header."""
 
 import bz2
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any
 import nrrd
 import numpy as np
 from isal import igzip
-from nrrd.reader import _determine_datatype
 from numpy.typing import NDArray
 
 from ovgpu.errors import OvgpuError
@@ -52,7 +52,7 @@ def open_file(path: Path) -> ScanFile:
 
     def chunks() -> Iterator[NDArray[Any]]:
         if header["encoding"] in _STREAMS and not skips and wanted == sorted(wanted, reverse=True):
-            return stream(pixels, full, _determine_datatype(header))
+            return stream(pixels, full, _dtype(header))
         with path.open("rb") as file:
             file.seek(start)
             array = nrrd.read_data(header, file, index_order="F")
@@ -62,6 +62,13 @@ def open_file(path: Path) -> ScanFile:
     cine = bool(set(planes) & set(time)) or any(key.startswith("Seq_Frame") for key in header)
     geometry = _geometry(header, space[:2] if cine or not planes else [*space[:2], *planes])
     return ScanFile((count, full[1], full[2]), chunks, geometry, "cine" if cine else "volume")
+
+
+def _dtype(header: dict[str, Any]) -> np.dtype[Any]:
+    """pynrrd has no public table of types, so it is asked to read a single value."""
+    single: dict[str, Any] = {key: header[key] for key in ("type", "endian") if key in header}
+    single |= {"encoding": "raw", "dimension": 1, "sizes": np.array([1])}
+    return nrrd.read_data(single, io.BytesIO(bytes(8))).dtype
 
 
 def _roles(header: dict[str, Any], sizes: list[int]) -> tuple[list[int], list[int], list[int]]:

@@ -1,4 +1,4 @@
-"""A volume stored as one file a plane: a DICOM series, or numbered pictures."""
+"""A volume saved as one file per plane: a DICOM series, or numbered pictures."""
 
 import re
 from collections.abc import Iterator
@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from ovgpu.backend import Device
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import reading
-from ovgpu.io.formats import identify, open_scan_file
+from ovgpu.io.formats.detect import identify, scans_in
+from ovgpu.io.formats.readers import open_single_file
 from ovgpu.io.formats.scanfile import ScanFile
 from ovgpu.io.geometry import UNKNOWN, Geometry, unplaced
 from ovgpu.io.limits import check_size
-from ovgpu.io.manifest.folders import scans_in
 
 _ONE_SCAN = "Keep the planes of one scan alone in a folder."
 
@@ -26,12 +26,12 @@ def open_planes(folder: Path, files: tuple[Path, ...], device: Device) -> ScanFi
     if not paths:
         raise OvgpuError("the folder holds no planes. Name a scan, or a folder of its planes.")
     if len(paths) == 1:
-        return open_scan_file(paths[0], device=device)
+        return open_single_file(paths[0], device)
     check_size((len(paths), 1, 1))
     planes = []
     for path in paths:
         with reading(path):
-            planes.append(open_scan_file(path))
+            planes.append(open_single_file(path))
     if {plane.shape for plane in planes} != {(1, *planes[0].shape[1:])}:
         raise OvgpuError(f"its files are not single planes of one size. {_ONE_SCAN}")
     order, geometry = _arrange(paths, planes)

@@ -11,32 +11,16 @@ from typing import TYPE_CHECKING
 
 from ovgpu.case import Case
 from ovgpu.io.files import STATE
-from ovgpu.io.formats import FAMILIES, identify, suffix_of
+from ovgpu.io.formats.detect import FAMILIES, identify, is_stray, natural_key, scans_in, suffix_of
 from ovgpu.io.formats.pictures import is_two_toned
 
 if TYPE_CHECKING:
     from ovgpu.io.formats.dicom_index import Entry
 
 _log = logging.getLogger(__name__)
-_STRAYS = {"thumbs.db", "desktop.ini", "dicomdir", "__macosx", "$recycle.bin", "@eadir"}
 _MASK_WORD = r"(masks?|seg|segs|segmentations?|labels?|labelmap|roi|gt)"
 _MASK_FOLDER = re.compile(rf"(\w+_)?masks|{_MASK_WORD}(tr|ts)?", re.IGNORECASE)
 _MASK_NAME = re.compile(rf"(?:(.*?)[_\-. ])??{_MASK_WORD}(?:[_\- ]?\d+)??(?:[_\-. ](.+))?", re.I)
-
-
-def natural_key(path: Path) -> tuple[list[str | int], str]:
-    """Sorts plane 2 before plane 10."""
-    parts = re.split(r"(\d+)", str(path).lower())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(path)
-
-
-def is_stray(path: Path) -> bool:
-    return path.name.startswith((".", "~$")) or path.name.lower() in _STRAYS
-
-
-def scans_in(folder: Path) -> list[Path]:
-    """A folder's own scan files in natural order: by their ending, or else by their content."""
-    return sorted((p for p in folder.iterdir() if not is_stray(p) and _is_scan(p)), key=natural_key)
 
 
 def find_scans(folder: Path, exclude: Path | None) -> list[Path]:
@@ -71,7 +55,7 @@ def find_scans(folder: Path, exclude: Path | None) -> list[Path]:
 
 
 def cases_from_files(paths: Sequence[Path], root: Path | None = None) -> list[Case]:
-    """A case a file, but one for the planes of a DICOM series, and none for a DICOM report."""
+    """One case per file. A DICOM series is one case, and DICOM reports are skipped."""
     groups: dict[object, list[tuple[Path, Entry | None]]] = defaultdict(list)
     for path in paths:
         entry = _dicom_entry(path)
@@ -126,17 +110,8 @@ def _stem(path: Path) -> str:
     return path.name[: -len(suffix)] if suffix in FAMILIES else path.name
 
 
-def _is_scan(path: Path) -> bool:
-    if suffix_of(path) in FAMILIES:
-        return not path.is_dir()
-    try:
-        return path.is_file() and identify(path) in ("dicom", "kretz")
-    except OSError:
-        return True  # It fails as a case, with its reason, and does not vanish.
-
-
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Follows links, as clusters' data folders are often made of them, but never in a circle."""
+    """Follows links, which are common on clusters, and visits each folder once."""
     if folder.resolve() not in seen:
         seen.add(folder.resolve())
         yield from scans_in(folder)

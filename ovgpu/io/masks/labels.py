@@ -14,9 +14,9 @@ _BLURRED_VALUES = 8
 """Smoothing or compression leaves more distinct values than this at an edge."""
 
 
-def to_labels(stored: ScanFile) -> NDArray[np.integer[Any]]:
-    values, low, top = _gather(stored)
-    blurred = stored.lossy or _is_blurred(values, top)
+def to_labels(file: ScanFile) -> NDArray[np.integer[Any]]:
+    values, low, top = _gather(file)
+    blurred = file.lossy or _is_blurred(values, top)
     if low < 0 or (top / 4 if blurred else 0) < low < top:
         raise OvgpuError(
             f"the mask's values run from {low:g} to {top:g}, so its background is unclear. "
@@ -25,26 +25,26 @@ def to_labels(stored: ScanFile) -> NDArray[np.integer[Any]]:
     if top <= 1 and values.dtype.kind != "f":
         return values.view(np.uint8) if values.dtype == np.bool_ else values
     if blurred:
-        return _threshold(values, top, stored.lossy)
+        return _threshold(values, top, file.lossy)
     if values.dtype.kind == "f" or top > np.iinfo(np.uint16).max:
         return _renumber(values)
     return values
 
 
-def _gather(stored: ScanFile) -> tuple[NDArray[Any], float, float]:
+def _gather(file: ScanFile) -> tuple[NDArray[Any], float, float]:
     """One number a pixel, and their range."""
     values, low, top, start = None, np.inf, -np.inf, 0
-    for chunk in stored.chunks():
+    for chunk in file.chunks():
         check_numbers(chunk)
-        if stored.palette is not None:
-            chunk = _from_palette(chunk, stored.palette)
+        if file.palette is not None:
+            chunk = _from_palette(chunk, file.palette)
         elif chunk.ndim == 4:
-            chunk = _from_colour(chunk, stored.lossy)
+            chunk = _from_colour(chunk, file.lossy)
         low, top = min(low, float(chunk.min())), max(top, float(chunk.max()))
-        if len(chunk) == stored.shape[0]:
+        if len(chunk) == file.shape[0]:
             return np.require(chunk, chunk.dtype.newbyteorder("="), ["W"]), low, top
         if values is None or not np.can_cast(chunk.dtype, values.dtype):
-            earlier, values = values, spool.allocate(stored.shape, chunk.dtype.newbyteorder("="))
+            earlier, values = values, spool.allocate(file.shape, chunk.dtype.newbyteorder("="))
             if earlier is not None:
                 values[:start] = earlier[:start]
         values[start : start + len(chunk)] = chunk
@@ -69,7 +69,7 @@ def _from_colour(colours: NDArray[Any], lossy: bool) -> NDArray[Any]:
     coloured = not (np.array_equal(red, green) and np.array_equal(red, blue))
     if coloured and not lossy and colours.dtype == np.uint8 and not _is_blurred(values, 255):
         values = red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
-    # An even alpha says nothing, unless the picture is one clear colour: an empty plane.
+    # A constant alpha is ignored, except in one transparent colour, which is an empty plane.
     if not rest or (rest[0].min() == rest[0].max() and (rest[0].any() or np.ptp(values))):
         return values
     visible = rest[0] > rest[0].max() / 2

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ovgpu.errors import OvgpuError
 from ovgpu.io import spool
 from ovgpu.io.files import PathLike, reading
-from ovgpu.io.formats import open_scan_file
 from ovgpu.io.formats.scanfile import split
+from ovgpu.io.formats.source import open_scan_file
 from ovgpu.io.geometry import onto_grid
 from ovgpu.io.limits import check_size
 from ovgpu.io.masks.labels import to_labels
@@ -22,15 +22,15 @@ def read_labels(path: PathLike, scan: Scan) -> NDArray[np.integer[Any]]:
     """Whole numbers ``(plane, row, column)``: 0 outside, and a value of its own for each object."""
     path = Path(path)
     with reading(path):
-        stored = open_scan_file(path)
-        check_size(stored.shape, cine=scan.kind == "cine")
+        file = open_scan_file(path)
+        check_size(file.shape, cine=scan.kind == "cine")
 
         def onto_scan(values: NDArray[Any]) -> NDArray[Any]:
-            own = stored.geometry.placement
+            own = file.geometry.placement
             return onto_grid(values, own, scan.pixels.shape, placement_of(scan))
 
-        onto_scan(np.broadcast_to(False, stored.shape))  # Refuses a misfit before decoding it.
-        return np.ascontiguousarray(onto_scan(to_labels(stored)))
+        onto_scan(np.broadcast_to(False, file.shape))  # Check the grid before decoding.
+        return np.ascontiguousarray(onto_scan(to_labels(file)))
 
 
 def read_mask(path: PathLike, scan: Scan, *, merge: bool = False) -> NDArray[np.bool_]:

@@ -27,7 +27,7 @@ def encode_mask(mask: NDArray[Any], scan: Scan) -> tuple[str, bytes]:
     if scan.kind == "image":
         from ovgpu.io.formats.pictures import encode_png
 
-        # Stored as the scan is, with its tag: right in viewers that heed it and those that do not.
+        # Use the scan's EXIF orientation, so that both line up whether or not a viewer applies it.
         values = turn(values, placement.orientation, back=True)
         shown = values * 255 if mask.dtype == np.bool_ else values
         return ".png", encode_png(shown, orientation=placement.orientation)

@@ -1,4 +1,4 @@
-"""The classifiers as scikit-learn estimators. Each leaves its plain arrays in ``machine_``.
+"""The classifiers as scikit-learn estimators. Each leaves its plain arrays in ``predictor_``.
 
 They expect standardised features.
 """

@@ -21,7 +21,7 @@ class ArrayClassifier(ClassifierMixin, BaseEstimator, ABC):
     """An estimator whose whole fitted state is a `Predictor`."""
 
     needs_independent_rows = False
-    """Whether alike planes would mislead its fit, so that it should get one plane a case."""
+    """Whether the fit assumes independent rows, and so must get only one plane per case."""
 
     @abstractmethod
     def _fit(self, rows: Floats, codes: Indices) -> Predictor:
@@ -34,9 +34,9 @@ class ArrayClassifier(ClassifierMixin, BaseEstimator, ABC):
         if len(self.classes_) < 2:
             raise ValueError("the labels hold only 1 class; a classifier needs two")
         with warnings.catch_warnings():
-            # A solver stopped at its limit still gives a classifier, which tuning then judges.
+            # A solver stopped at its limit still gives a classifier, which tuning then scores.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            self.machine_ = self._fit(rows, codes)
+            self.predictor_ = self._fit(rows, codes)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -50,7 +50,7 @@ class ArrayClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _scores(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return self.machine_.scores(validate_data(self, X, dtype=np.float64, reset=False))
+        return self.predictor_.scores(validate_data(self, X, dtype=np.float64, reset=False))
 
 
 class VotingClassifier(ArrayClassifier):
@@ -65,7 +65,7 @@ def one_hot(codes: Indices) -> Floats:
 
 
 def by_class(values: ArrayLike) -> Floats:
-    """Libraries give two classes one decision value on the last axis; give each class half."""
+    """One score per class: a binary decision value d on the last axis becomes (-d/2, d/2)."""
     array = np.asarray(values, float)
     return np.concatenate([-array / 2, array / 2], axis=-1) if array.shape[-1] == 1 else array
 
@@ -76,15 +76,13 @@ def probe_rows(rows: Floats) -> Floats:
     return np.concatenate([some, 0.7 * some + 0.3 * np.roll(some, 1, axis=0)])
 
 
-def verified(
-    machine: Predictor, probe: Floats, expected: Floats, slack: ArrayLike = 0
-) -> Predictor:
-    """The machine, if its arrays reproduce the scores that the library gave on ``probe``."""
-    error = np.abs(machine.scores(probe) - expected)
-    if not (error <= 1e-4 * max(1, np.abs(expected).max()) + np.asarray(slack)).all():
+def verified(predictor: Predictor, probe: Floats, expected: Floats) -> Predictor:
+    """The predictor, if its arrays reproduce the scores that the library gave on ``probe``."""
+    error = np.abs(predictor.scores(probe) - expected)
+    if not (error <= 1e-4 * max(1, np.abs(expected).max())).all():
         raise OvgpuError(
-            f"the arrays exported from a fit ({machine.form}) differ from the library's own "
+            f"the arrays exported from a fit ({predictor.form}) differ from the library's own "
             f"decision values by {error.max():.2g}, so no model was made: train with "
             "--device cpu, or install the versions in the constraints file"
         )
-    return machine
+    return predictor

@@ -18,7 +18,7 @@ class PrunedELM(ArrayClassifier):
     There is a linear neuron a feature, and ``hidden`` sigmoid and ``hidden`` Gaussian ones.
     """
 
-    # Leaving out one plane while its twins stay in would never prune anything.
+    # A case's planes are near copies, so leaving out only one of them would hide overfitting.
     needs_independent_rows = True
 
     def __init__(
@@ -43,13 +43,15 @@ class PrunedELM(ArrayClassifier):
 
         design = np.column_stack([np.ones(len(rows)), outputs[:, ranked]])
         errors = leave_one_out_errors(design, targets)
-        # The constant alone could rank nothing, so one neuron stays at least.
+        # Keep at least one neuron: the intercept alone gives every case the same score.
         count = 2 + int(errors[1:].argmin()) if len(errors) > 1 else 1
         solution = np.linalg.lstsq(design[:, :count], targets)[0]
         weights = np.zeros((outputs.shape[1], targets.shape[1]))
         weights[ranked[: count - 1]] = solution[1:]
-        machine = Predictor("network", Arrays({"weights": weights, "bias": solution[0], **neurons}))
-        return verified(machine, rows[:16], design[:16, :count] @ solution)
+        predictor = Predictor(
+            "network", Arrays({"weights": weights, "bias": solution[0], **neurons})
+        )
+        return verified(predictor, rows[:16], design[:16, :count] @ solution)
 
     def _draw(self, rows: Floats) -> dict[str, Floats]:
         random = np.random.default_rng(self.random_state)

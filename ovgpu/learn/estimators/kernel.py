@@ -15,7 +15,7 @@ from ovgpu.learn.settings import KernelName
 
 
 def _expansion(rows: Floats, weights: Floats, bias: Floats, kernel: str, gamma: float) -> Predictor:
-    """The machine ``kernel(x, rows) @ weights + bias``, without the rows that it does not need."""
+    """The predictor ``kernel(x, rows) @ weights + bias``, less the rows of zero weight."""
     if kernel == "linear":
         arrays = {"weights": gamma * rows.T @ weights, "bias": bias + weights.sum(axis=0)}
         return Predictor("linear", Arrays(arrays))
@@ -25,7 +25,7 @@ def _expansion(rows: Floats, weights: Floats, bias: Floats, kernel: str, gamma: 
 
 
 class SVM(ArrayClassifier):
-    """One binary machine a class against the rest, with both sides weighted equally.
+    """One binary SVM per class against the rest, with both sides weighted equally.
 
     With ``g = gamma / features``, kernels are ``exp(-g |x - y|^2)`` and ``(g x.y + 1)^degree``.
     cuML fits on the device ``"gpu"``, and scikit-learn on ``"cpu"``.
@@ -56,12 +56,12 @@ class SVM(ArrayClassifier):
             weights[fitted.support_, i] = fitted.dual_coef_[0]
             bias[i] = fitted.intercept_.item()
             expected[:, i] = fitted.decision_function(probe).ravel()
-        machine = _expansion(rows, by_class(weights), by_class(bias), self.kernel, gamma)
-        return verified(machine, probe, by_class(expected))
+        predictor = _expansion(rows, by_class(weights), by_class(bias), self.kernel, gamma)
+        return verified(predictor, probe, by_class(expected))
 
 
 class LeastSquaresSVM(ArrayClassifier):
-    """Suykens and Vandewalle's machine: one linear system serves every class. Kernels as `SVM`."""
+    """Suykens and Vandewalle's LS-SVM: one linear system serves every class. Kernels as `SVM`."""
 
     def __init__(self, kernel: KernelName = "rbf", C: float = 1.0, gamma: float = 1.0) -> None:
         self.kernel = kernel
@@ -79,5 +79,5 @@ class LeastSquaresSVM(ArrayClassifier):
         # The bias is what makes each class's weights add up to zero.
         bias = solved[:, 1:].sum(axis=0) / solved[:, 0].sum()
         weights = solved[:, 1:] - solved[:, :1] * bias
-        machine = _expansion(rows, weights, bias, self.kernel, gamma)
-        return verified(machine, rows[:16], (targets - weights / self.C)[:16])
+        predictor = _expansion(rows, weights, bias, self.kernel, gamma)
+        return verified(predictor, rows[:16], (targets - weights / self.C)[:16])

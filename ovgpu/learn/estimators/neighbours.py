@@ -1,44 +1,33 @@
-"""Classifiers that go by the distance to stored points."""
+"""Classifiers that go by the distance to training rows or prototypes."""
 
 import numpy as np
 
-from ovgpu.backend import Device
-from ovgpu.backend.fitting import library_estimator
 from ovgpu.backend.jit import compiled
 from ovgpu.learn.arrays import Arrays
 from ovgpu.learn.estimators.base import (
     ArrayClassifier,
     VotingClassifier,
     one_hot,
-    probe_rows,
-    verified,
 )
-from ovgpu.learn.predictors import Predictor, distances
+from ovgpu.learn.predictors import Predictor
 from ovgpu.learn.samples import Floats, Indices
 
 
 class KNN(VotingClassifier):
-    """The ``k`` nearest rows vote; rows that tie for the last place share it."""
+    """The ``k`` nearest rows vote; rows that tie for the last place share it.
 
-    def __init__(self, metric: str = "euclidean", k: int = 5, device: Device = "cpu") -> None:
+    Fitting only keeps the rows. The search is by brute force, on the device that scores.
+    """
+
+    def __init__(self, metric: str = "euclidean", k: int = 5) -> None:
         self.metric = metric
         self.k = k
-        self.device = device
 
     def _fit(self, rows: Floats, codes: Indices) -> Predictor:
-        k = min(self.k, len(rows))
-        options = {"n_neighbors": k, "metric": self.metric, "algorithm": "brute"}
-        fitted = library_estimator(self.device, "neighbors", "KNeighborsClassifier", **options)
-        fitted.fit(rows, codes)
+        if self.metric not in ("euclidean", "cityblock") or self.k < 1:
+            raise ValueError("metric must be euclidean or cityblock, and k at least 1")
         arrays = Arrays({"points": rows, "members": one_hot(codes)})
-        machine = Predictor("neighbours", arrays, {"metric": self.metric, "k": k})
-
-        # The libraries break ties as they like, and cuML ranks in single precision.
-        probe = probe_rows(rows)
-        apart = distances(probe, rows, self.metric)
-        last = np.partition(apart, k - 1, axis=1)[:, k - 1 : k]
-        rivals = (np.abs(apart - last) <= 2e-3 * apart.mean()).sum(axis=1, keepdims=True) - 1
-        return verified(machine, probe, fitted.predict_proba(probe), slack=rivals / k)
+        return Predictor("neighbours", arrays, {"metric": self.metric, "k": min(self.k, len(rows))})
 
 
 class PNN(VotingClassifier):

@@ -50,7 +50,7 @@ class NaiveBayes(VotingClassifier):
     """Independent Gaussian features within each class."""
 
     def _fit(self, rows: Floats, codes: Indices) -> Predictor:
-        # The smoothing gives a class of one row a width.
+        # Smoothing keeps the variance of a class with one row above zero.
         fitted = GaussianNB(var_smoothing=1e-3).fit(rows, codes)
         bias = np.log(fitted.class_prior_) - 0.5 * np.log(fitted.var_).sum(axis=1)
         arrays = Arrays({"means": fitted.theta_, "variances": fitted.var_, "bias": bias})

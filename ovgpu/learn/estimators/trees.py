@@ -34,9 +34,9 @@ def _export(fitted: Any, members: Sequence[Any], rows: Floats) -> Predictor:
         "right": children([tree.children_right for tree in trees]),
         "shares": np.concatenate([tree.value[:, 0] for tree in trees]).astype(np.float32),
     }
-    machine = Predictor("trees", Arrays(arrays), {"depth": max(tree.max_depth for tree in trees)})
+    predictor = Predictor("trees", Arrays(arrays), {"depth": max(tree.max_depth for tree in trees)})
     probe = probe_rows(rows)
-    return verified(machine, probe, fitted.predict_proba(probe))
+    return verified(predictor, probe, fitted.predict_proba(probe))
 
 
 class DecisionTree(VotingClassifier):

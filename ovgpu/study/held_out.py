@@ -1,4 +1,4 @@
-"""What an evaluation found, case by case, and the figures that follow from it."""
+"""The held-out predictions and outlines of an evaluation, and the figures computed from them."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 from ovgpu.case import Record, patient_keys
 from ovgpu.learn.decision import choose_positive
 from ovgpu.learn.folds import Split
-from ovgpu.learn.metrics import Judge, outline_figures
-from ovgpu.learn.predictions import Predictions
 from ovgpu.learn.samples import Indices
 from ovgpu.study.cohort import Cohort
+from ovgpu.study.metrics import ClassificationMetrics, outline_figures
+from ovgpu.study.predictions import Predictions
 
 
-class Findings:
-    """Lists have an entry a repeat. A unit is what gets a label: a case, or else a follicle."""
+class HeldOut:
+    """Filled in fold by fold. ``results``, ``folds`` and ``headline`` have one entry per repeat.
+
+    A unit is what gets a label: a case or, in a follicle workflow, a follicle.
+    """
 
     def __init__(
         self,
@@ -79,28 +82,30 @@ class Findings:
 
     def metrics(self) -> dict[str, Any]:
         """The figures, of which only those that apply are present, and the flow of cases."""
-        judged = self.tested[self.scans] & (self.labels != "") & bool(self.classes)
+        counted = self.tested[self.scans] & (self.labels != "") & bool(self.classes)
         return {
-            **(self._classification(judged) if judged.any() else {}),
+            **(self._classification(counted) if counted.any() else {}),
             **self._outlines(),
             "unit": self.unit,
             "classes": list(self.classes),
             "positive": self.positive,
-            "flow": self._flow(judged),
+            "flow": self._flow(counted),
             "notes": [*dict.fromkeys([*self._caveats(), *self.notes])],
         }
 
     def _blank(self) -> list[Predictions]:
         return [Predictions.blank(len(self.labels), len(self.classes)) for _ in self.results]
 
-    def _classification(self, judged: NDArray[np.bool_]) -> dict[str, Any]:
-        groups, seed = self.cohort.groups[self.scans[judged]], self.cohort.workflow.seed
-        judge = Judge(self.labels[judged], groups, self.classes, self.positive, seed)
+    def _classification(self, counted: NDArray[np.bool_]) -> dict[str, Any]:
+        groups, seed = self.cohort.groups[self.scans[counted]], self.cohort.workflow.seed
+        metrics = ClassificationMetrics(
+            self.labels[counted], groups, self.classes, self.positive, seed
+        )
         table = [
-            {"name": title, **judge.figures([p.take(judged) for p in repeats])}
+            {"name": title, **metrics.figures([p.take(counted) for p in repeats])}
             for title, repeats in self.rivals.items()
         ]
-        return judge.report([p.take(judged) for p in self.headline]) | {"classifiers": table}
+        return metrics.report([p.take(counted) for p in self.headline]) | {"classifiers": table}
 
     def _outlines(self) -> dict[str, Any]:
         if not any("dice" in result.row for results in self.results for result in results):
@@ -111,7 +116,7 @@ class Findings:
         groups, seed = self.cohort.groups[cases], self.cohort.workflow.seed
         return outline_figures(np.array(dice, float), np.array(overlaps, float), groups, seed)
 
-    def _flow(self, judged: NDArray[np.bool_]) -> dict[str, Any]:
+    def _flow(self, counted: NDArray[np.bool_]) -> dict[str, Any]:
         """Counts in the first repeat."""
         cohort = self.cohort
         tested = [self.results[0][case] for case in np.flatnonzero(self.tested)]
@@ -122,7 +127,7 @@ class Findings:
             "tested": len(tested),
             **{status: statuses[status] for status in ("ok", "no_lesion", "failed")},
             "regions": Counter(r.row["region"] for r in tested if r.row.get("region")),
-            "labelled": Counter(self.labels[judged].tolist()),
+            "labelled": Counter(self.labels[counted].tolist()),
             "unlabelled": int((self.labels == "").sum()),
             "novel": int((self.headline[0].novelty > 1).sum()),
             "duplicates": [[cohort.cases[i].id for i in pair] for pair in self._shared_scans()],

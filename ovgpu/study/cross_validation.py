@@ -11,21 +11,20 @@ import numpy as np
 from ovgpu.backend import Device
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.workers.runner import Runner
-from ovgpu.case import Case, Record, patient_keys
-from ovgpu.commands.evaluate.findings import Findings
-from ovgpu.commands.evaluate.outputs import Evaluation, Output, Workers
-from ovgpu.commands.evaluate.plan import Fold, Scheme
+from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
 from ovgpu.follicles.settings import PCO
 from ovgpu.io.files import PathLike
-from ovgpu.learn.decision import choose_positive
-from ovgpu.learn.fit import check_labels
 from ovgpu.learn.folds import Split
-from ovgpu.learn.predictions import Tested, run_fold
 from ovgpu.learn.samples import Samples
 from ovgpu.pipeline import Source
 from ovgpu.study.annotations import annotated_follicles
 from ovgpu.study.cohort import Cohort, outcome
+from ovgpu.study.held_out import HeldOut
+from ovgpu.study.labels import check_case_labels
+from ovgpu.study.outputs import Evaluation, Output, Workers
+from ovgpu.study.predictions import Tested, run_fold
+from ovgpu.study.scheme import Fold, Scheme
 from ovgpu.workflow import Workflow
 
 
@@ -54,18 +53,16 @@ def cross_validate(
     if workflow.follicles:
         positive = positive or PCO
     elif labelled:
-        labels = np.array([case.label for case in labelled])
-        notes += check_labels(labels, np.array(patient_keys(labelled)))
-        choose_positive(labels, positive)
+        notes += check_case_labels(cases, positive)
         bare = sum(case.mask is None for case in labelled)
         if 0 < bare < len(labelled) and not ignore_masks:
             notes.append(
-                f"{bare} labelled cases have no mask, so all are judged as with --ignore-masks: "
-                "having a mask could betray the label. To judge given masks, remove those rows"
+                f"{bare} labelled cases have no mask, so all are tested as with --ignore-masks: "
+                "having a mask could betray the label. To test given masks, remove those rows"
             )
         ignore_masks = ignore_masks or bare > 0
     elif workflow.segmenter and any(case.mask for case in cases):
-        ignore_masks = True  # Outlines are all that there is to judge.
+        ignore_masks = True  # Without labels, only the outlines can be tested.
     else:
         raise OvgpuError(
             f"nothing to evaluate {workflow.name} on: the manifest needs a `label` column"
@@ -77,28 +74,28 @@ def cross_validate(
         shared: dict[str, Samples] = {}
         if workflow.follicles:
             cohort, shared["follicle"], scans = annotated_follicles(cases, workflow, runner)
-            found = Findings(cohort, scheme.repeats, positive, shared["follicle"].labels, scans)
+            held_out = HeldOut(cohort, scheme.repeats, positive, shared["follicle"].labels, scans)
         else:
             cohort = Cohort.read(cases, workflow, runner, segment=ignore_masks)
-            found = Findings(cohort, scheme.repeats, positive)
-        folds, moved = scheme.plan(found.scan_labels, cohort.groups, column, workflow.seed)
-        found.notes += notes + moved
+            held_out = HeldOut(cohort, scheme.repeats, positive)
+        folds, moved = scheme.plan(held_out.scan_labels, cohort.groups, column, workflow.seed)
+        held_out.notes += notes + moved
         if workflow.follicles:
-            tasks = [_Task(fold, "follicle", found.units(fold.split)) for fold in folds]
+            tasks = [_Task(fold, "follicle", held_out.units(fold.split)) for fold in folds]
         else:
-            tasks = _outline(cohort, folds, ignore_masks, shared, found)
-        tasks = [task for task in tasks if (found.labels[task.split.test] != "").any()]
-        run = partial(_run, shared, workflow, found.classes, found.positive, runner.device)
+            tasks = _outline(cohort, folds, ignore_masks, shared, held_out)
+        tasks = [task for task in tasks if (held_out.labels[task.split.test] != "").any()]
+        run = partial(_run, shared, workflow, held_out.classes, held_out.positive, runner.device)
         tested = runner.map(run, tasks, "Folds") if tasks else []
         workers = Workers(runner.device, runner.most_workers)
 
     for fold in folds:
-        found.folds[fold.repeat][fold.split.test] = fold.name
+        held_out.folds[fold.repeat][fold.split.test] = fold.name
     for task, part in zip(tasks, tested, strict=True):
-        found.add(task.fold.repeat, task.split.test, part.headline, part.rivals)
-        found.notes += [note for note in part.summary["notes"] if "cuML" in note]
+        held_out.add(task.fold.repeat, task.split.test, part.headline, part.rivals)
+        held_out.notes += [note for note in part.summary["notes"] if "cuML" in note]
     settings = {"mode": "cross-validation", **asdict(scheme), "ignore_masks": ignore_masks}
-    return output.write(found, settings, workers, _choices(tasks, tested))
+    return output.write(held_out, settings, workers, _choices(tasks, tested))
 
 
 def _outline(
@@ -106,7 +103,7 @@ def _outline(
     folds: Sequence[Fold],
     ignore_masks: bool,
     shared: dict[str, Samples],
-    found: Findings,
+    held_out: HeldOut,
 ) -> list[_Task]:
     """Record what each test case's region is, fitting a segmenter a fold where one is needed."""
     source: Source = "given"
@@ -114,16 +111,16 @@ def _outline(
         source = "automatic" if cohort.has_segmenter else "field_of_view"
     if source != "automatic":
         shared[source] = cohort.samples(source)
-    judged = np.array([bool(case.mask or case.label) for case in cohort.cases])
+    counted = np.array([bool(case.mask or case.label) for case in cohort.cases])
     tasks = []
     for fold in folds:
-        split = Split(fold.split.train, fold.split.test[judged[fold.split.test]])
+        split = Split(fold.split.train, fold.split.test[counted[fold.split.test]])
         samples, outlined = None, dict[int, Record]()
         if source == "automatic" and split.test.size:
             _, samples, outlined = cohort.automatic(*split)
         for case in split.test.tolist():
             result = outlined.get(case, cohort.results[case])
-            found.results[fold.repeat][case] = outcome(result, source)
+            held_out.results[fold.repeat][case] = outcome(result, source)
         tasks.append(_Task(fold, source, split, samples))
     return tasks
 

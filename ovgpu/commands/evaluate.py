@@ -1,14 +1,15 @@
 """`ovgpu evaluate`: cross-validate a workflow, or test a saved model on a new cohort."""
 
 from ovgpu.batch.options import BatchOptions
-from ovgpu.commands.evaluate.cross import cross_validate
-from ovgpu.commands.evaluate.external import validate_model
-from ovgpu.commands.evaluate.outputs import Evaluation
-from ovgpu.commands.evaluate.plan import Scheme
+from ovgpu.commands.score import ScoreJob
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import PathLike
 from ovgpu.io.manifest.inputs import collect_cases
 from ovgpu.io.values import class_name
+from ovgpu.study.cross_validation import cross_validate
+from ovgpu.study.external import validate_model
+from ovgpu.study.outputs import Evaluation
+from ovgpu.study.scheme import Scheme
 from ovgpu.workflow import WorkflowLike, load_workflow
 
 
@@ -45,4 +46,4 @@ def evaluate(
             "--model tests a finished model on every case: "
             "leave out --workflow, --folds, --repeats and --holdout"
         )
-    return validate_model(cases, out, model, positive, ignore_masks, options)
+    return validate_model(cases, out, model, positive, ignore_masks, options, ScoreJob)

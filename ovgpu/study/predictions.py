@@ -1,4 +1,4 @@
-"""What classifiers said of cases that they were not trained on."""
+"""Predictions for cases that a classifier was not trained on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -18,7 +18,7 @@ from ovgpu.learn.settings import LearnSettings
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """An entry a case. One that could not be scored has the code -1 and NaN elsewhere."""
+    """One entry per case. One that could not be scored has the code -1 and NaN elsewhere."""
 
     probabilities: Floats
     codes: Indices
@@ -70,7 +70,7 @@ def predict(classifier: Classifier, samples: Samples, classes: Sequence[str]) ->
 
 
 class Tested(NamedTuple):
-    """One fold's test cases, as judged by what was fitted to its training cases alone."""
+    """One fold's test cases, as predicted by what was fitted to its training cases alone."""
 
     headline: Predictions
     """By the classifier that `train` would have made."""
@@ -91,7 +91,7 @@ def run_fold(
 ) -> Tested:
     train, test = samples.take_cases(split.train), samples.take_cases(split.test)
     if len(classes) > 2 and positive not in train.labels[train.case]:
-        # The fold holds all patients of the positive class, and simply gets them wrong.
+        # All positive patients are in the test fold: train without them, and count them wrong.
         seen = np.unique(train.labels[train.case]).tolist()
         positive = seen[0] if len(seen) == 2 else None
     training = Training(train, settings, positive, device, seed)

@@ -1,23 +1,22 @@
 """Test a saved model on a cohort that it has never seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.run import run_to_folder
+from ovgpu.batch.run import Job, run_to_folder
 from ovgpu.batch.workers.runner import Runner
 from ovgpu.case import Case, Record
-from ovgpu.commands.evaluate.findings import Findings
-from ovgpu.commands.evaluate.outputs import Evaluation, Output, Workers
-from ovgpu.commands.score import ScoreJob
 from ovgpu.errors import OvgpuError
 from ovgpu.features.fingerprint import duplicate_pairs
 from ovgpu.io.files import PathLike
-from ovgpu.learn.predictions import Predictions, predict
 from ovgpu.model import Model, load_model
 from ovgpu.study.annotations import annotated_follicles
 from ovgpu.study.cohort import Cohort
+from ovgpu.study.held_out import HeldOut
+from ovgpu.study.outputs import Evaluation, Output, Workers
+from ovgpu.study.predictions import Predictions, predict
 
 
 def validate_model(
@@ -27,11 +26,13 @@ def validate_model(
     positive: str | None,
     ignore_masks: bool,
     options: BatchOptions | None,
+    score_job: Callable[[Model, bool], Job],
 ) -> Evaluation:
+    """``score_job`` makes the job of `ovgpu score` from a model and ``ignore_masks``."""
     model = load_model(path)
     workflow = model.workflow
-    if not workflow.follicles and not _check_labels(cases, model, path):
-        ignore_masks = True  # Outlines are all that there is to judge.
+    if not workflow.follicles and not _has_known_labels(cases, model, path):
+        ignore_masks = True  # Without labels, only the outlines can be tested.
     positive = positive or next((c.positive for c in model.classifiers.values()), None)
     settings = {
         "mode": "saved model",
@@ -43,30 +44,30 @@ def validate_model(
     with Runner(options) as runner:
         if workflow.follicles:
             cohort, samples, scans = annotated_follicles(cases, workflow, runner)
-            found = Findings(cohort, 1, positive, samples.labels, scans, classes=model.classes)
+            held_out = HeldOut(cohort, 1, positive, samples.labels, scans, classes=model.classes)
         else:
             cohort = Cohort.identify(cases, workflow, runner)
-            found = Findings(cohort, 1, positive, classes=model.classes)
+            held_out = HeldOut(cohort, 1, positive, classes=model.classes)
         workers = Workers(runner.device, runner.most_workers)
     _require_unseen(cohort, model, path)
-    found.folds[0][:] = ""
+    held_out.folds[0][:] = ""
     if workflow.follicles:
-        found.headline = [predict(model.classifiers["follicle"], samples, found.classes)]
-        return output.write(found, settings, workers, {})
+        held_out.headline = [predict(model.classifiers["follicle"], samples, held_out.classes)]
+        return output.write(held_out, settings, workers, {})
 
     details = {"command": "evaluate", **settings, "workflow": workflow.model_dump(mode="json")}
-    run = run_to_folder(ScoreJob(model, ignore_masks), cases, out, options, details=details)
+    run = run_to_folder(score_job(model, ignore_masks), cases, out, options, details=details)
     for index in range(len(cases)):
         result = run.result(index)
         overlap = {name: array.copy() for name, array in result.arrays.items()}
-        found.results[0][index] = Record(result.status, result.message, result.row, {}, overlap)
+        held_out.results[0][index] = Record(result.status, result.message, result.row, {}, overlap)
         if result.row.get("prediction"):
-            _record(result, model, found.headline[0], index)
-    return output.write_figures(found, settings, run, {})
+            _record(result, model, held_out.headline[0], index)
+    return output.write_figures(held_out, settings, run, {})
 
 
-def _check_labels(cases: Sequence[Case], model: Model, path: PathLike) -> bool:
-    """Whether there are labels to judge the model by. If not, there must be masks."""
+def _has_known_labels(cases: Sequence[Case], model: Model, path: PathLike) -> bool:
+    """Whether there are labels to test the model on. If not, there must be masks."""
     labels = {case.label for case in cases if case.label} if model.classifiers else set()
     if unknown := sorted(labels - set(model.classes)):
         raise OvgpuError(

@@ -8,32 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.features.statistics import ratio
-from ovgpu.learn.bootstrap import Estimate, defined_mean, estimate, mean, resample
-from ovgpu.learn.predictions import Predictions
 from ovgpu.learn.samples import Floats, Indices
 from ovgpu.planes import evenly
+from ovgpu.study.bootstrap import Estimate, defined_mean, estimate, mean, resample
+from ovgpu.study.predictions import Predictions
 
 Flags = NDArray[np.bool_]
 Measure = Callable[[Predictions], Floats]
 """Gives a figure for each resample."""
-TITLES = {
-    "auc": "AUC",
-    "accuracy": "Accuracy",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "ppv": "PPV",
-    "npv": "NPV",
-    "brier": "Brier score",
-    "uncertain_share": "Called uncertain",
-    "dice": "Dice",
-    "pooled_iou": "Pooled IoU",
-}
 _BINS = 10
 _ROC_POINTS = 300
 
 
 def auc(weights: Floats, scores: Floats, is_positive: Flags) -> Floats:
-    """The chance that a positive case outranks a negative one, a tie counting half."""
+    """The probability that a positive case outranks a negative one, a tie counting half."""
     positives, negatives = _by_score(weights, scores, is_positive)
     beaten = negatives.cumsum(axis=1) - negatives / 2
     return ratio((positives * beaten).sum(axis=1), positives.sum(1) * negatives.sum(1))
@@ -49,8 +37,8 @@ def _by_score(weights: Floats, scores: Floats, is_positive: Flags) -> tuple[Floa
     return positives, np.add.reduceat(ordered, starts, axis=1) - positives
 
 
-class Judge:
-    """Holds the truth, and resamples of its patients that all classifiers share.
+class ClassificationMetrics:
+    """Figures with intervals. All classifiers share the true labels and the bootstrap resamples.
 
     Each method takes the predictions of every repeat, and averages its figures over them.
     """
