@@ -55,7 +55,7 @@ class Record:
     message: str = ""
     row: dict[str, Cell] = field(default_factory=dict)
     """Columns of ``cases.csv`` from ``kind`` on."""
-    tables: dict[str, dict[str, NDArray[Any]]] = field(default_factory=dict)
+    tables: dict[str, Mapping[str, NDArray[Any]]] = field(default_factory=dict)
     """This case's rows of further tables, by file name and column; ``case`` is added later."""
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
     """Plain arrays for the command's own use."""

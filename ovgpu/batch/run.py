@@ -3,9 +3,8 @@
 import json
 import os
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -23,7 +22,15 @@ from ovgpu.batch.workers.chunks import assign_shards
 from ovgpu.batch.workers.runner import Runner
 from ovgpu.case import BASE_COLUMNS, Case, Cell, Record
 from ovgpu.io.output.folder import OutputFolder, explain_full_disk
-from ovgpu.io.output.results import CASE_TABLES, REPORT, Table, case_table, write_outputs
+from ovgpu.io.output.names import file_names
+from ovgpu.io.output.results import (
+    CASE_TABLES,
+    REPORT,
+    Table,
+    case_table,
+    write_new_masks,
+    write_outputs,
+)
 
 RESERVED_NAMES = (*CASE_TABLES, "run.json")
 
@@ -102,7 +109,9 @@ def run_to_folder(
         folder.create()
         plan.save(folder.state)
         store = Store(folder.state, plan.job)
-        reused = _fill(store, runner, job, dict(zip(keys, cases, strict=True)), folder)
+        wanted = dict(zip(keys, cases, strict=True))
+        stems = {} if options.shard else dict(zip(keys, file_names(plan.ids), strict=True))
+        reused, stages_s = _fill(store, runner, job, wanted, folder, stems)
         runner.release()
         computing_s = time.monotonic() - clock
 
@@ -116,6 +125,7 @@ def run_to_folder(
             **_tally(store, keys, reused, runner),
             **details,
         }
+        summary["timings"]["stages_s"] = stages_s
         if options.shard:
             table = case_table(cases, job.columns, result)
             return Run(folder, cases, table, summary, result, options.shard)
@@ -132,29 +142,37 @@ def run_to_folder(
 
 
 def _fill(
-    store: Store, runner: Runner, job: Job, wanted: dict[str, Case], folder: OutputFolder
-) -> set[str]:
-    """Compute the cases that are not finished. Gives the keys of those that were."""
+    store: Store,
+    runner: Runner,
+    job: Job,
+    wanted: dict[str, Case],
+    folder: OutputFolder,
+    mask_stems: dict[str, str],
+) -> tuple[set[str], dict[str, float]]:
+    """Compute the cases that are not finished.
+
+    Gives the keys of those that were, and the seconds that the workers spent in each stage.
+    """
     finished = {key for key in wanted if store.is_finished(key)}
     keys = [key for key in wanted if key not in finished]
     tables: set[str] = set()
+    stages: defaultdict[str, float] = defaultdict(float)
     chunks = runner.stream(job, [wanted[key] for key in keys], "Cases", done=len(finished))
-    # A chunk is written while the next is computed, so that a lone GPU does not wait for the disk.
-    with closing(chunks), ThreadPoolExecutor(1) as writer:
-        writing = None
+    with closing(chunks):
         for chunk in chunks:
             its_keys = [keys[index] for index in chunk.indices]
-            earlier = writing
-            writing = writer.submit(store.add, its_keys, chunk.results, chunk.device, chunk.seconds)
-            if earlier:
-                earlier.result()
+            store.add(its_keys, chunk.results, chunk.device, chunk.seconds)
             # Better to hear of a file in the way now than after the last case.
             new = {name for result in chunk.results for name in result.tables} - tables
             folder.require_free(new)
             tables |= new
-        if writing:
-            writing.result()
-    return finished
+            if mask_stems:
+                stems = (mask_stems[key] for key in its_keys)
+                write_new_masks(folder, zip(stems, chunk.results, strict=True))
+            for result in chunk.results:
+                for stage, seconds in getattr(result, "seconds", {}).items():
+                    stages[stage] += seconds
+    return finished, dict(stages)
 
 
 def _tally(store: Store, keys: list[str], reused: set[str], runner: Runner) -> dict[str, Any]:

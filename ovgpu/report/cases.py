@@ -1,6 +1,7 @@
 """The report of `score` and `follicles`: every case with its picture, the doubtful ones first."""
 
 import math
+import os
 from collections import Counter
 from typing import Any
 from urllib.parse import quote
@@ -12,6 +13,7 @@ from ovgpu.report.page import data_address, render
 
 EMBEDDED_PICTURES = 500
 """The page holds this many, so that it can be sent alone. The others lie in ``pictures/``."""
+_PICTURES_AT_ONCE = 256
 _CLOSE = math.log(1.5)
 
 # Heading and decimals. A column that is empty in every row is left out.
@@ -48,6 +50,7 @@ def write_cases_report(run: Run) -> None:
     stems = file_names([case.id for case in run.cases])
 
     records, pictures = [], set()
+    unwritten: dict[str, bytes] = {}
     for rank, index in enumerate(order):
         row, result = rows[index], run.result(index)
         shown = positive or max(classes, key=lambda c: row[f"p_{c}"] or 0, default=None)
@@ -60,10 +63,16 @@ def write_cases_report(run: Run) -> None:
             record["picture"] = data_address("image/jpeg", result.picture)
         elif result.picture:
             pictures.add(name := f"pictures/{stems[index]}.jpg")
-            if run.folder.is_free(name):
+            if not os.path.lexists(run.out / name):
+                unwritten[name] = result.picture
+                record["picture"] = quote(name)
+            elif run.folder.is_free(name):
                 if not run.folder.holds(name, result.picture):
                     run.folder.write(name, result.picture)
                 record["picture"] = quote(name)
+        if len(unwritten) == _PICTURES_AT_ONCE or rank == len(order) - 1:
+            run.folder.write_new(unwritten)
+            unwritten.clear()
         records.append({name: value for name, value in record.items() if value not in (None, "")})
     for name in run.folder.written_names() - pictures:
         if name.startswith("pictures/"):

@@ -17,8 +17,8 @@ from ovgpu.batch.store import records
 from ovgpu.case import Record, Status
 from ovgpu.io.files import write_atomic
 
-FORMAT = 1
-"""Part of the store's folder name: another format's store is left alone, and its cases redone."""
+FORMAT = 2
+"""Part of the store's folder name. Earlier formats are read too; a later one is left alone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,8 @@ class Store:
     def __init__(self, state: Path, job: str) -> None:
         self._folder = state / f"store-{FORMAT}" / job
         self._entries: dict[str, list[Entry]] = {}
-        for pack in self._folder.glob("[!.]*.pack"):
+        folders = [state / f"store-{number}" / job for number in range(1, FORMAT + 1)]
+        for pack in (pack for folder in folders for pack in folder.glob("[!.]*.pack")):
             try:
                 with pack.open("rb") as file:
                     self._index(pack, file.readline())

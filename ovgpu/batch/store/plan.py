@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from ovgpu.batch.store.keys import digest
-from ovgpu.batch.store.packs import FORMAT
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import write_atomic
 
-_PLAN = f"plan-{FORMAT}.json"
+_PLAN = "plan-1.json"
 _WRITTEN = "tables-of"
 
 

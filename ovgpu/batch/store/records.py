@@ -3,12 +3,26 @@
 import json
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.case import Record
+from ovgpu.io.output.blocks import ColumnBlocks
+
+
+# The cases of a run have the same hundreds of column names. As one JSON string inside the head,
+# they are encoded and parsed only once.
+@lru_cache(maxsize=64)
+def _pack_names(names: tuple[str, ...]) -> str:
+    return json.dumps(names, separators=(",", ":"))
+
+
+@lru_cache(maxsize=64)
+def _unpack_names(text: str) -> tuple[str, ...]:
+    return tuple(json.loads(text))
 
 
 def encode(result: Record) -> bytes:
@@ -18,20 +32,20 @@ def encode(result: Record) -> bytes:
         body.extend(content)
         return len(body) - len(content), len(body)
 
-    def put_arrays(arrays: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
-        return {
-            name: array.tolist()
-            if array.dtype.hasobject
-            else {"type": array.dtype.str, "shape": array.shape, "at": put(array.tobytes())[0]}
-            for name, array in zip(arrays, map(np.asarray, arrays.values()), strict=True)
-        }
+    def put_array(array: NDArray[Any]) -> Any:
+        if array.dtype.hasobject:
+            return array.tolist()
+        return {"type": array.dtype.str, "shape": array.shape, "at": put(array.tobytes())[0]}
+
+    def put_table(table: Mapping[str, NDArray[Any]]) -> list[tuple[str, Any]]:
+        return [(_pack_names(names), put_array(v)) for names, v in ColumnBlocks.of(table).blocks]
 
     head = {
         "status": result.status,
         "message": result.message,
         "row": result.row,
-        "tables": {name: put_arrays(table) for name, table in result.tables.items()},
-        "arrays": put_arrays(result.arrays),
+        "tables": {name: put_table(table) for name, table in result.tables.items()},
+        "arrays": {name: put_array(np.asarray(array)) for name, array in result.arrays.items()},
         "mask": result.mask and (result.mask[0], *put(result.mask[1])),
         "picture": result.picture and put(result.picture),
     }
@@ -52,12 +66,17 @@ def decode(record: bytes) -> Record:
     def arrays(entries: dict[str, Any]) -> dict[str, NDArray[Any]]:
         return {name: array(entry) for name, entry in entries.items()}
 
+    def table(entry: Any) -> Mapping[str, NDArray[Any]]:
+        if isinstance(entry, dict):  # Format 1 holds an array for each column.
+            return arrays(entry)
+        return ColumnBlocks([(_unpack_names(names), array(values)) for names, values in entry])
+
     mask, picture = head["mask"], head["picture"]
     return Record(
         head["status"],
         head["message"],
         head["row"],
-        {name: arrays(table) for name, table in head["tables"].items()},
+        {name: table(entry) for name, entry in head["tables"].items()},
         arrays(head["arrays"]),
         mask and (mask[0], body[mask[1] : mask[2]]),
         picture and body[picture[0] : picture[1]],

@@ -12,7 +12,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -20,13 +20,17 @@ from pathlib import Path
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import STATE
 
-"""The hidden folder that holds the store, the ledger and a submission's logs."""
 _ABANDONED_S = 24 * 3600
 
 
 def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with path.open(
+        "rb", buffering=0
+    ) as file:  # `file_digest` is slow for thousands of small files.
+        while piece := file.read(2**16):
+            digest.update(piece)
+    return digest.hexdigest()
 
 
 @contextmanager
@@ -100,7 +104,7 @@ class OutputFolder:
             with explain_full_disk(self.path):
                 yield temporary
                 self.require_free([name])
-                self._record(name, _digest(temporary))  # First, in case a kill follows the move.
+                self._record([(name, _digest(temporary))])
                 target.parent.mkdir(exist_ok=True)
                 shutil.move(temporary, target)
         finally:
@@ -109,6 +113,25 @@ class OutputFolder:
     def write(self, name: str, content: bytes) -> None:
         with self.writing(name) as temporary:
             temporary.write_bytes(content)
+
+    def write_new(self, files: Mapping[str, bytes]) -> None:
+        """Write those of many small files whose names are not taken. Far cheaper than `write`."""
+        new = {name: data for name, data in files.items() if not os.path.lexists(self.path / name)}
+        if not new:
+            return
+        if not self._ledger.exists():
+            self.create()
+        temporary = self._scratch / uuid.uuid4().hex
+        try:
+            with explain_full_disk(self.path):
+                self._record((name, hashlib.sha256(data).hexdigest()) for name, data in new.items())
+                for parent in {name.rpartition("/")[0] for name in new}:
+                    (self.path / parent).mkdir(exist_ok=True)
+                for name, data in new.items():
+                    temporary.write_bytes(data)
+                    shutil.move(temporary, self.path / name)
+        finally:
+            temporary.unlink(missing_ok=True)
 
     def written_names(self) -> set[str]:
         """Every name that a run has written here."""
@@ -132,11 +155,12 @@ class OutputFolder:
     def _read_by_run(self) -> set[Path]:
         return {Path(os.path.realpath(path)) for path in self._inputs}
 
-    def _record(self, *entry: str) -> None:
-        if entry not in self._written:
+    def _record(self, entries: Iterable[tuple[str, str]]) -> None:
+        """Note names and digests before their files appear, in case a kill comes between."""
+        if new := [entry for entry in entries if entry not in self._written]:
             with self._ledger.open("a", encoding="ascii") as file:
-                file.write(json.dumps(entry) + "\n")
-            self._written.add(entry)
+                file.writelines(json.dumps(entry) + "\n" for entry in new)
+            self._written.update(new)
 
     def _read_ledgers(self) -> None:
         for ledger in self._ledger.parent.glob("*.jsonl"):
