@@ -21,7 +21,6 @@ x-member: &member
     DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT: /keys/dask.pem
     DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT: /keys/dask.pem
     DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES: "[]"
-    DASK_DISTRIBUTED__WORKER__HTTP__ROUTES: "[]"
 
 services:
   keys:
@@ -36,13 +35,15 @@ services:
 
   scheduler:
     <<: *member
-    entrypoint: dask scheduler --protocol tls --no-dashboard --dashboard-address 127.0.0.1:0
+    entrypoint: >-
+      dask scheduler --protocol tls --no-dashboard --dashboard-address 127.0.0.1:0
+      --preload ovgpu.batch.workers.preload
     restart: unless-stopped
 
   cpu-worker:
     <<: *member
     profiles: [cpu]
-    entrypoint: dask worker tls://scheduler:8786 --no-dashboard --dashboard-address 127.0.0.1:0
+    entrypoint: python -P -m ovgpu.batch.workers.node tls://scheduler:8786 --device cpu
     restart: unless-stopped
 
   gpu-worker:
@@ -50,7 +51,7 @@ services:
     profiles: [gpu]
     image: ovgpu:cuda
     build: {<<: *build, target: cuda}
-    entrypoint: dask cuda worker tls://scheduler:8786 --no-dashboard --dashboard-address 127.0.0.1:0
+    entrypoint: python -P -m ovgpu.batch.workers.node tls://scheduler:8786 --device gpu
     restart: unless-stopped
     deploy:
       resources:

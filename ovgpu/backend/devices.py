@@ -1,5 +1,6 @@
 """Which device to use, and why."""
 
+import gc
 import os
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -56,3 +57,17 @@ def choose_device(request: DeviceRequest) -> DeviceChoice:
 def gpu_names() -> list[str]:
     devices = range(_count_gpus()[0])
     return [GPU.xp.cuda.runtime.getDeviceProperties(i)["name"].decode() for i in devices]
+
+
+def reset_gpu() -> bool:
+    """Free the memory that a failed call left behind, and say whether the GPU is still usable.
+
+    After an error in a kernel, CUDA fails every later call of the process, and so this one.
+    """
+    gc.collect()  # The error's traceback may hold arrays.
+    try:
+        GPU.synchronise()
+        GPU.xp.get_default_memory_pool().free_all_blocks()
+    except Exception:
+        return False
+    return True

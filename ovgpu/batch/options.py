@@ -13,8 +13,8 @@ class BatchOptions:
 
     device: Literal["auto", "cpu", "gpu"] = "auto"
     workers: int | None = None
-    """Worker processes; None for one a GPU, or one an allotted core. 0 computes in the calling
-    process, for a debugger or a profiler, and so survives no crash."""
+    """Worker processes; None for one an allotted core, or as many on each GPU as keep it fed.
+    0 computes in the calling process, for a debugger or a profiler, and so survives no crash."""
     scheduler: str | None = None
     """Address of a running Dask scheduler whose workers do the work."""
     shard: tuple[int, int] | None = None

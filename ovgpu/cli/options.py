@@ -26,7 +26,7 @@ def add_batch_arguments(parser: argparse.ArgumentParser, *, shard: bool = True) 
     group = parser.add_argument_group("where it runs")
     add = group.add_argument
     add("--device", choices=("auto", "cpu", "gpu"), default="auto", help="default: a GPU if usable")
-    add("--workers", type=int, metavar="N", help="default: one a GPU, else one a core")
+    add("--workers", type=int, metavar="N", help="default: one a core, or several a GPU")
     add("--scheduler", metavar="ADDRESS", help="use a running Dask cluster")
     add("--tls-ca-file", type=Path, metavar="FILE", help="that cluster's certificate authority")
     add("--tls-cert", type=Path, metavar="FILE", help="your certificate for that cluster")

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--account", metavar="NAME")
     add("--gpus", type=int, metavar="N", help="default: 1, or 0 for a command with --device cpu")
     add("--gpu-type", metavar="NAME", help="as Slurm names it, such as a100")
-    add("--cpus", type=int, default=4, metavar="N", help="default: %(default)s")
+    add("--cpus", type=int, metavar="N", help="default: 12 for each GPU, or 4 without one")
     add("--memory", metavar="SIZE", help="such as 32G (default: the site's)")
     add("--time", metavar="LIMIT", help="such as 4:00:00 (default: the site's)")
     add(

@@ -36,10 +36,7 @@ def diagnose() -> Diagnosis:
     checks: dict[str, Callable[[], None]] = {
         "texture on the CPU equals a hand count": partial(_hand_count, "cpu"),
         "a volume is written and read back": _round_trip,
-        # A single GPU has one worker and so no cluster.
-        "a Dask cluster starts and computes": partial(
-            _cluster, "gpu" if choice.gpus > 1 else "cpu"
-        ),
+        "a Dask cluster starts and computes": partial(_cluster, choice.device),
     }
     if choice.device == "gpu":
         checks["texture on the GPU equals a hand count"] = partial(_hand_count, "gpu")
@@ -74,7 +71,7 @@ def _round_trip() -> None:
 
 def _cluster(device: Device) -> None:
     with Runner(BatchOptions(device=device, workers=2, progress=False)) as runner:
-        np.testing.assert_array_equal(runner.map(abs, [-1, -2, -3], "Self-test"), [1, 2, 3])
+        runner.map(_hand_count, [device] * 2, "Self-test")
 
 
 def _devices_agree() -> None:

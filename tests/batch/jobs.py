@@ -3,6 +3,8 @@
 import csv
 import ctypes
 import os
+import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -40,9 +42,6 @@ class Doubler:
         time.sleep(self.pause_s)
         text = case.path.read_text()
         if text == "crash":
-            import faulthandler
-
-            faulthandler.disable()  # pytest's would print a stack.
             ctypes.string_at(0)
         if text == "hang":
             ctypes.PyDLL(None).sleep(600)  # With the GIL held, as a stuck decoder has it.
@@ -139,5 +138,16 @@ def listening(*pids):
     """The address of each port that these processes or their children listen on."""
     processes = [psutil.Process(pid) for pid in pids]
     processes += [child for process in processes for child in process.children(recursive=True)]
-    sockets = [socket for p in processes if is_alive(p.pid) for socket in p.net_connections()]
-    return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
+    sockets = [one for p in processes if is_alive(p.pid) for one in p.net_connections()]
+    return {one.laddr for one in sockets if one.status == psutil.CONN_LISTEN}
+
+
+def demands_a_certificate(port):
+    """Whether this is a TLS port that hangs up on a client that has none."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    with context.wrap_socket(socket.create_connection(tuple(port), timeout=30)) as connection:
+        try:
+            return connection.recv(1) == b""  # Dask greets a client that it admits.
+        except (ssl.SSLError, ConnectionError):
+            return True

@@ -3,30 +3,50 @@ import os
 import subprocess
 import sys
 import threading
+import time
 import types
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+import psutil
 import pytest
-from distributed import LocalCluster, Security, WorkerPlugin
+from distributed import Client, Security
 
 from ovgpu.backend.devices import DeviceChoice
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.workers.runner import Runner
 from ovgpu.errors import OvgpuError
-from tests.batch.jobs import Doubler, chunks, is_alive, listening, make_cases, started, wait_until
+from tests.batch.jobs import Doubler, chunks, is_alive, make_cases, started, wait_until
+
+KINDS = {
+    "nanny": ["--nthreads", 1],
+    "no nanny": ["--nthreads", 1, "--no-nanny"],
+    "threads": ["--nthreads", 2],
+}
 
 
 @contextmanager
-def dask_program(name, *arguments):
-    command = [sys.executable, "-m", f"distributed.cli.dask_{name}", *map(str, arguments)]
-    command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+def program(module, *arguments):
+    command = [sys.executable, "-m", module, *map(str, arguments)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "CUDA_VISIBLE_DEVICES": ""}
-    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
+    with psutil.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
         try:
             yield process
         finally:
-            process.kill()
+            kill_with_children(process)
+
+
+def kill_with_children(process):
+    with suppress(psutil.NoSuchProcess):
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+
+
+def dask_program(name, *arguments):
+    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    return program(f"distributed.cli.dask_{name}", *arguments, *local)
 
 
 @pytest.fixture
@@ -44,36 +64,73 @@ def users_cluster(tmp_path):
         address = json.loads(contact.read_text())["address"]
         yield types.SimpleNamespace(
             scheduler=scheduler,
-            worker=lambda: dask_program("worker", address, "--no-nanny", "--nthreads", 1, *tls),
+            worker=lambda kind="nanny": dask_program("worker", address, *KINDS[kind], *tls),
+            node=lambda: program("ovgpu.batch.workers.node", address, "--interface", "lo", *tls),
             options=BatchOptions(
                 scheduler=address, tls_ca_file=cert, tls_cert=cert, tls_key=key, progress=False
             ),
         )
 
 
-def test_a_joined_cluster_survives_bad_cases_and_a_lost_worker(
-    tmp_path, users_cluster, monkeypatch
+def worker_pids(cluster):
+    cert, key = str(cluster.options.tls_cert), str(cluster.options.tls_key)
+    security = Security(tls_ca_file=cert, tls_client_cert=cert, tls_client_key=key)
+    with Client(cluster.options.scheduler, security=security, set_as_default=False) as client:
+        client.wait_for_workers(1)
+        return set(client.run(os.getpid).values())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_bad_cases_fail_alone_on_any_kind_of_joined_worker(
+    tmp_path, users_cluster, monkeypatch, kind
 ):
     # The client has a GPU; the workers have none.
     monkeypatch.setattr(
         "ovgpu.batch.workers.runner.choose_device", lambda _: DeviceChoice("gpu", 1, "")
     )
-    cases = make_cases(tmp_path, [*range(100, 120), "crash"])
-    with users_cluster.worker() as first, Runner(users_cluster.options) as runner:
-        stream = runner.stream(Doubler(pause_s=0.05), cases, "")
-        finished = [next(stream)]
-        first.kill()
-        with users_cluster.worker() as second:
-            finished += stream
-            assert runner.device == "cpu"
-            runner.release()
-            wait_until(lambda: not any(is_alive(pid) for pid, _ in chunks(tmp_path)))
-            assert second.poll() is None
-    results = {
-        i: r for chunk in finished for i, r in zip(chunk.indices, chunk.results, strict=True)
-    }
-    assert [results[i].row["double"] for i in range(20)] == list(range(200, 240, 2))
-    assert "died twice" in results[20].message
+    cases = make_cases(tmp_path, ["crash", "hang", *range(4)])
+    options = replace(users_cluster.options, case_timeout_s=1)
+    with users_cluster.worker(kind), Runner(options) as runner:
+        before = worker_pids(users_cluster)
+        crash, hang, *others = runner.run(Doubler(), cases, "")
+        assert runner.device == "cpu"
+        assert runner.most_workers == KINDS[kind][1]
+        runner.release()
+        computed = {pid for pid, _ in chunks(tmp_path)}
+        if kind == "nanny":
+            assert before < computed
+        else:  # Such a worker is not ours to crash, and our processes leave with us.
+            assert worker_pids(users_cluster) == before
+            wait_until(lambda: not any(map(is_alive, computed)))
+    assert "died twice (Segmentation fault)" in crash.message
+    assert "--case-timeout" in hang.message
+    assert [record.row["double"] for record in others] == [0, 2, 4, 6]
+    assert [started(tmp_path).count(name) for name in ("c000", "c001")] == [2, 1]
+
+
+def test_a_case_is_not_blamed_for_nodes_that_fail_under_it(tmp_path, users_cluster, monkeypatch):
+    monkeypatch.setattr("ovgpu.batch.workers.cluster._ANSWER_S", 0.2)
+    (case,) = make_cases(tmp_path, ["hang"])
+    with Runner(users_cluster.options) as runner, ThreadPoolExecutor(1) as thread:
+        running = thread.submit(runner.run, Doubler(), [case], "")
+        for node in (1, 2):
+            with users_cluster.worker():
+                wait_until(lambda: len(started(tmp_path)) == node)  # noqa: B023
+                time.sleep(0.1)
+                case.path.write_text("hang" if node == 1 else "21")
+        with users_cluster.worker():
+            assert running.result()[0].row == {"double": 42}
+
+
+def test_leaving_a_joined_cluster_stops_the_chunk_in_progress(tmp_path, users_cluster):
+    cases = make_cases(tmp_path, [100000, "hang"])
+    with users_cluster.worker() as nanny:
+        with Runner(users_cluster.options) as runner:
+            stream = runner.stream(Doubler(), cases, "")
+            next(stream)
+            wait_until(lambda: "c001" in started(tmp_path))
+        wait_until(lambda: not is_alive(chunks(tmp_path)[-1][0]), seconds=30)
+        assert nanny.poll() is None
 
 
 def test_workers_without_the_device_or_with_another_version_stop_the_run(
@@ -89,19 +146,21 @@ def test_workers_without_the_device_or_with_another_version_stop_the_run(
     assert not started(tmp_path)
 
 
-def test_losing_the_scheduler_is_one_clear_error(tmp_path, users_cluster):
+def test_losing_the_scheduler_is_one_clear_error_and_ends_our_own_workers(tmp_path, users_cluster):
     def kill_scheduler():
         wait_until(lambda: started(tmp_path))
         users_cluster.scheduler.kill()
 
     killer = threading.Thread(target=kill_scheduler)
     killer.start()
-    with (
-        users_cluster.worker(),
-        pytest.raises(OvgpuError, match="run the same command again"),
-        Runner(users_cluster.options) as runner,
-    ):
-        runner.run(Doubler(), make_cases(tmp_path, ["hang"]), "")
+    with users_cluster.node() as node:
+        with (
+            pytest.raises(OvgpuError, match="run the same command again"),
+            Runner(users_cluster.options) as runner,
+        ):
+            runner.run(Doubler(), make_cases(tmp_path, ["hang"]), "")
+        node.wait(30)
+        assert not is_alive(chunks(tmp_path)[0][0])
     killer.join()
 
 
@@ -109,54 +168,3 @@ def test_a_tls_scheduler_without_keys_says_which_options_are_missing(users_clust
     options = BatchOptions(scheduler=users_cluster.options.scheduler, progress=False)
     with pytest.raises(OvgpuError, match="--tls-cert"), Runner(options) as runner:
         runner.map(abs, [1], "")
-
-
-class CPUAffinity(WorkerPlugin):
-    def __init__(self, cores):
-        self.cores = cores
-
-    def setup(self, worker):
-        os.sched_setaffinity(0, self.cores)  # Fails for cores that are not ours.
-
-
-class LocalCUDACluster(LocalCluster):
-    """dask-cuda's cluster without its calls to the driver: one nanny a visible GPU."""
-
-    def __init__(self, n_workers, **options):
-        super().__init__(n_workers=0, threads_per_worker=1, processes=True, **options)
-        self.scale(n_workers)
-        self.sync(self._correct_state)
-        LocalCUDACluster.latest = self
-
-    def new_worker_spec(self):
-        visible = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
-        name = min(set(visible) - set(self.worker_spec))
-        own = {"env": {"CUDA_VISIBLE_DEVICES": name}, "plugins": {CPUAffinity([10**4])}}
-        options = self.new_spec["options"] | own
-        return {name: self.new_spec | {"options": options}}
-
-
-def test_each_allotted_gpu_gets_a_worker_on_loopback_that_admits_only_us(monkeypatch):
-    monkeypatch.setitem(sys.modules, "dask_cuda", sys.modules[__name__])
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
-    monkeypatch.setattr(
-        "ovgpu.batch.workers.runner.choose_device", lambda _: DeviceChoice("gpu", 2, "")
-    )
-    ports_before = listening(os.getpid())
-
-    def visible(_):
-        import time
-
-        time.sleep(0.2)
-        return os.environ["CUDA_VISIBLE_DEVICES"]
-
-    with Runner(BatchOptions(workers=8, progress=False)) as runner:
-        assert set(runner.map(visible, range(8), "")) == {"3", "5"}
-        ports = listening(os.getpid()) - ports_before
-        assert {port.ip for port in ports} == {"127.0.0.1"}
-        cluster = LocalCUDACluster.latest
-        assert cluster.scheduler_address.startswith("tls://127.0.0.1:")
-        assert all(a.startswith("tls://") for a in cluster.scheduler.workers)
-        context = cluster.security.get_listen_args("scheduler")["ssl_context"]
-        assert context.verify_mode.name == "CERT_REQUIRED"
-    assert os.environ["CUDA_VISIBLE_DEVICES"] == "3,5"

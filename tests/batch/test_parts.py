@@ -11,8 +11,9 @@ from hypothesis.extra import numpy as hnp
 from ovgpu.batch.store import records
 from ovgpu.batch.store.keys import case_key
 from ovgpu.batch.workers import allotment
-from ovgpu.batch.workers.chunks import ChunkQueue, assign_shards
+from ovgpu.batch.workers.chunks import CHUNK_SIZES, ChunkQueue, ChunkSizes, assign_shards
 from ovgpu.case import Case, Record
+from ovgpu.io.output.blocks import ColumnBlocks
 
 WEIGHTS = st.lists(st.integers(1, 10**9), max_size=60)
 
@@ -31,7 +32,7 @@ def test_shards_differ_by_at_most_one_case_of_work_in_any_order(weights, count, 
 
 @given(WEIGHTS, st.integers(1, 5), st.floats(0, 10))
 def test_chunks_hand_out_every_case_once(weights, slots, seconds):
-    queue, taken = ChunkQueue(weights, most=8, seconds=2), []
+    queue, taken = ChunkQueue(weights, ChunkSizes(8, seconds=2)), []
     while queue:
         taken += (chunk := queue.take(slots))
         assert 1 <= len(chunk) <= 8
@@ -41,11 +42,56 @@ def test_chunks_hand_out_every_case_once(weights, slots, seconds):
 
 @pytest.mark.parametrize(("seconds_a_case", "size"), [(5, 1), (0.125, 16), (0.001, 64)])
 def test_chunks_settle_at_the_size_that_fills_their_time(seconds_a_case, size):
-    queue = ChunkQueue([10] * 1000, most=64, seconds=2)
+    queue = ChunkQueue([10] * 1000, ChunkSizes(64, seconds=2))
     for _ in range(6):
         chunk = queue.take(1)
         queue.finished(chunk, len(chunk) * seconds_a_case)
     assert len(chunk) == size
+
+
+def simulate_gpu(weights, slots, *, seconds_a_case):
+    """The size of each chunk, and when each worker ends. A chunk costs 8 cases' time extra."""
+    queue, sizes, ends = ChunkQueue(weights, CHUNK_SIZES["gpu"]), [], [0.0] * slots
+    while queue:
+        chunk = queue.take(slots)
+        seconds = (len(chunk) + 8) * seconds_a_case
+        ends[ends.index(min(ends))] += seconds
+        queue.finished(chunk, seconds)
+        sizes.append(len(chunk))
+    return sizes, ends
+
+
+@pytest.mark.parametrize("file_mib", [4, 8])
+def test_500_volumes_on_a_gpu_start_in_whole_waves_and_end_together(file_mib):
+    sizes, ends = simulate_gpu([file_mib * 2**20] * 500, 4, seconds_a_case=0.02)
+    assert min(sizes[:4]) >= 32
+    assert len(sizes) <= 16
+    assert min(ends) >= 0.75 * max(ends)
+
+
+def test_a_long_run_on_a_gpu_has_several_waves_in_its_first_chunk():
+    assert simulate_gpu([2**23] * 10**4, 4, seconds_a_case=0.02)[0][:2] == [128, 512]
+    assert simulate_gpu([80_000] * 10**5, 4, seconds_a_case=1e-4)[0][0] == 3 * 4096
+
+
+def test_a_record_of_format_1_still_decodes():
+    head = (
+        '{"status":"ok","message":"","row":{"n":1},"tables":{"t.csv":{"a":{"type":"<i2",'
+        '"shape":[2],"at":0},"o":["x",null]}},"arrays":{},"mask":[".png",4,5],"picture":[5,6]}'
+    )
+    got = records.decode(head.encode() + b"\n\x01\x00\x02\x00MP")
+    assert {name: v.tolist() for name, v in got.tables["t.csv"].items()} == {
+        "a": [1, 2],
+        "o": ["x", None],
+    }
+    assert (got.row, got.mask, got.picture) == ({"n": 1}, (".png", b"M"), b"P")
+
+
+def test_neighbouring_columns_of_one_type_share_a_block_and_keep_their_order():
+    columns = {"i": [1, 2], "x": [0.5, 1.5], "y": [2.5, 3.5], "j": [3, 4]}
+    table = ColumnBlocks.of({name: np.array(values) for name, values in columns.items()})
+    assert [names for names, _ in table.blocks] == [("i",), ("x", "y"), ("j",)]
+    assert [(name, values.tolist()) for name, values in table.items()] == list(columns.items())
 
 
 @given(
@@ -104,7 +150,7 @@ def test_a_change_to_any_file_of_a_scan_changes_its_key(tmp_path, named, header,
     ],
 )
 def test_workers_stay_within_slurms_allotment(monkeypatch, slurm, workers):
-    monkeypatch.setattr(allotment, "cpu_count", lambda: 64)
-    monkeypatch.setattr(allotment, "memory_limit", lambda: 512 * 2**30)
+    monkeypatch.setattr("dask.system.cpu_count", lambda: 64)
+    monkeypatch.setattr("distributed.system.memory_limit", lambda: 512 * 2**30)
     monkeypatch.setattr("os.environ", {f"SLURM_{name}": value for name, value in slurm.items()})
     assert allotment.cpu_workers() == workers

@@ -215,6 +215,15 @@ def test_our_table_becomes_the_users_once_edited(tmp_path):
     assert table.read_text() == edited
 
 
+def test_a_run_that_stops_early_keeps_the_masks_of_the_earlier_table(tmp_path, monkeypatch):
+    run(tmp_path, make_cases(tmp_path, [1]))
+    monkeypatch.setattr("ovgpu.batch.run.write_outputs", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        run(tmp_path, make_cases(tmp_path, [22, 3]))
+    masks = {path.name: path.read_text() for path in (tmp_path / "out/masks").iterdir()}
+    assert masks == {"c000.png": "mask of 1", "c001.png": "mask of 3"}
+
+
 def test_a_corrected_mask_stays_and_ours_goes_beside_it(tmp_path):
     cases = make_cases(tmp_path, [1])
     run(tmp_path, cases)

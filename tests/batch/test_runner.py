@@ -1,5 +1,7 @@
 import os
 import signal
+import threading
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +11,7 @@ from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.workers.runner import Runner
 from ovgpu.case import Record
 from ovgpu.errors import OvgpuError
-from tests.batch.jobs import Doubler, chunks, is_alive, make_cases, started
+from tests.batch.jobs import Doubler, chunks, is_alive, listening, make_cases, started
 
 
 def runner(workers=1, **options):
@@ -30,11 +32,12 @@ def test_results_keep_the_order_of_the_cases_and_small_cases_share_chunks(tmp_pa
     assert not any(is_alive(pid) for pid in pids - {os.getpid()})
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_cases_that_crash_hang_or_raise_fail_alone(tmp_path, workers):
+@pytest.mark.parametrize(("workers", "cluster_bytes"), [(1, 2**30), (1, 0), (2, 0)])
+def test_cases_that_crash_hang_or_raise_fail_alone(tmp_path, monkeypatch, workers, cluster_bytes):
+    monkeypatch.setattr("ovgpu.batch.workers.runner._CLUSTER_BYTES", cluster_bytes)
     bad = {3: "crash", 8: "hang", 9: "words", 12: "greedy", 15: "refused"}
     cases = make_cases(tmp_path, [bad.get(index, 10**9 + index) for index in range(24)])
-    with runner(workers, case_timeout_s=3) as run:
+    with runner(workers, case_timeout_s=1.5) as run:
         results = run.run(Doubler(), cases, "")
     messages = {i: result.message for i, result in enumerate(results) if result.status == "failed"}
     assert messages.keys() == bad.keys()
@@ -45,6 +48,54 @@ def test_cases_that_crash_hang_or_raise_fail_alone(tmp_path, workers):
     assert "out of memory" in messages[12]
     assert messages[15] == f"{cases[15].path}: refused"
     assert results[23].row["double"] == 2 * (10**9 + 23)
+
+
+def in_dask_worker(_):
+    """Whether this runs as a task in the Dask worker's own process."""
+    return "Dask" in threading.current_thread().name
+
+
+def where(cases, device):
+    return [Record("ok", row={"dask": in_dask_worker(case)}) for case in cases]
+
+
+@pytest.mark.parametrize(("file_bytes", "by_dask"), [(1, False), (5 * 2**20, True)])
+def test_dasks_own_worker_computes_unless_the_job_is_tiny(tmp_path, file_bytes, by_dask):
+    with runner(1) as run:
+        results = run.run(where, make_cases(tmp_path, ["1" * file_bytes] * 2), "")
+    assert [result.row["dask"] for result in results] == [by_dask] * 2
+
+
+def test_a_tiny_job_that_turns_out_slow_moves_to_a_cluster(monkeypatch):
+    monkeypatch.setattr("ovgpu.batch.workers.runner._CLUSTER_AFTER_S", {"cpu": 0.1})
+    monkeypatch.setattr("ovgpu.batch.workers.runner.place_workers", lambda *_: [None] * 2)
+    with runner(None) as run:
+        by_dask = run.map(lambda n: time.sleep(0.2) or in_dask_worker(n), range(3), "")
+    assert by_dask == [False, True, True]
+
+
+def test_no_more_workers_start_than_there_are_items():
+    with runner(3) as run:
+        run.map(abs, range(2), "")
+        assert len(listening(os.getpid())) == 1 + 2 * 2  # A scheduler; each nanny and its worker.
+        run.map(abs, range(9), "")
+        assert run.most_workers == 3
+    assert not listening(os.getpid())
+
+
+def test_a_cluster_that_cannot_start_is_one_clear_error(monkeypatch, capfd):
+    monkeypatch.setenv("DASK_DISTRIBUTED__NANNY__PRELOAD", "['no_such_module']")
+    with runner(2) as run, pytest.raises(OvgpuError, match=r"did not start.*no_such_module"):
+        run.map(abs, range(2), "")
+    assert capfd.readouterr().err == ""
+
+
+def test_a_cluster_starts_under_a_long_tmpdir_and_leaves_nothing_there(tmp_path, monkeypatch):
+    (scratch := tmp_path / ("long" * 30)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    with runner(2) as run:
+        assert run.map(abs, [-1, -2], "") == [1, 2]
+    assert not list(scratch.iterdir())
 
 
 def test_running_out_of_memory_shrinks_the_chunks_for_good(tmp_path):

@@ -60,6 +60,13 @@ def test_a_command_for_the_cpu_asks_for_no_gpu(study, capsys):
     assert "gres" not in dry_run(capsys, inner=["--device", "cpu"])
 
 
+@pytest.mark.parametrize(
+    ("options", "cores"), [("", 12), ("--gpus 2", 24), ("--gpus 0", 4), ("--gpus 2 --cpus 5", 5)]
+)
+def test_jobs_ask_for_the_cores_that_feed_their_gpus(study, capsys, options, cores):
+    assert f"--cpus-per-task={cores}\n" in dry_run(capsys, *options.split())
+
+
 def test_the_scripts_pass_shellcheck(study, capsys):
     if not shutil.which("shellcheck"):
         missing("shellcheck is not installed")
@@ -72,11 +79,11 @@ def test_the_scripts_pass_shellcheck(study, capsys):
     ("system", "line"),
     [("slurm", "#SBATCH --gres=gpu:1"), ("pbs", ":ngpus=1"), ("lsf", "-gpu num=1"), ("sge", "#$")],
 )
-def test_live_workers_are_dask_cuda_over_tls_without_a_dashboard(
+def test_live_workers_ask_for_a_gpu_and_its_cores_and_join_over_tls(
     study, capsys, tmp_path, system, line
 ):
     script = dry_run(capsys, "--live", "--system", system, inner=["--out", str(tmp_path / "o")])
-    for words in (line, "-m dask_cuda.cli tls://", "--tls-key", "--no-dashboard"):
+    for words in (line, "workers.node tls://", "--tls-key", "--cores 12 --device auto"):
         assert words in script
     assert not (tmp_path / "o").exists()
 
@@ -214,7 +221,7 @@ def test_a_live_cluster_whose_jobs_never_connect_gives_up(study, slurm):
     hurried = (
         "import ovgpu.batch.queues.live as l, ovgpu.cli as c; l._TEND_MS = 300; exit(c.main())"
     )
-    options = ["--live", "--jobs", "1", "--setup", "exit 1"]
+    options = ["--live", "--jobs", "1", "--cpus", "1", "--setup", "exit 1"]
     submit = slurm.start(sys.executable, "-c", hurried, "submit", *options, "--", *command())
     printed = submit.communicate(timeout=120)[0]
     assert submit.returncode == 2

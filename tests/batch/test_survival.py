@@ -4,6 +4,7 @@ import os
 import signal
 from collections import Counter
 
+import psutil
 import pytest
 
 from ovgpu.batch.options import BatchOptions
@@ -13,6 +14,7 @@ from ovgpu.batch.store.plan import Plan
 from tests.batch.jobs import (
     Doubler,
     chunks,
+    demands_a_certificate,
     is_alive,
     listening,
     make_cases,
@@ -52,11 +54,16 @@ def assert_resumes(tmp_path, cases):
     return kept
 
 
-def test_a_killed_worker_costs_no_case_and_the_local_cluster_opens_no_port(tmp_path):
+def test_a_killed_worker_costs_no_case_and_every_port_needs_the_key(tmp_path):
     cases = make_cases(tmp_path, range(40))
-    script = start_script(tmp_path, workers=2, pause_s=0.1)
+    script = start_script(tmp_path, workers=2, pause_s=0.2)
     wait_until(lambda: len({pid for pid, _ in chunks(tmp_path)}) == 2)
-    assert listening(script.pid) == set()
+    ports = listening(script.pid)
+    assert len(ports) == 5  # The scheduler, two nannies and two workers: no HTTP port.
+    assert {port.ip for port in ports} == {"127.0.0.1"}
+    assert all(demands_a_certificate(port) for port in ports)
+    for process in psutil.Process(script.pid).children(recursive=True):
+        assert "PRIVATE KEY" not in str([process.cmdline(), process.environ()])
     os.kill(chunks(tmp_path)[-1][0], signal.SIGKILL)
     printed, errors = script.communicate()
     assert (script.returncode, printed) == (0, "script ran\n")

@@ -25,18 +25,20 @@ from ovgpu.batch.queues.slurm import (
     log_directive,
     one_line,
 )
-from ovgpu.batch.workers.cluster import CONFIG, LOOPBACK, ClosedScheduler
+from ovgpu.batch.workers.preload import CONFIG, SERVER_OPTIONS
 from ovgpu.errors import OvgpuError
 
 _CLUSTERS = {"slurm": "SLURM", "pbs": "PBS", "sge": "SGE", "lsf": "LSF"}
 _TEND_MS = 10_000
 _TRIES = 3
 _DEFAULT_MEMORY = "16GiB"
+# Dask cancels a job whose worker stays away this long. A nanny needs time to start a new one.
+_PATIENCE = {"distributed.deploy.lost-worker-timeout": "60s"}
 
 
 def _queue_options(system: str, resources: Resources, logs: Path) -> dict[str, Any]:
     """The same request in each queue's words."""
-    cpus, gpus, extra = resources.cpus, resources.gpus, list(resources.directives)
+    cpus, gpus, extra = resources.cores, resources.gpus, list(resources.directives)
     options: dict[str, Any] = {"memory": resources.memory or _DEFAULT_MEMORY}
     if system == "slurm":
         asked = {
@@ -88,30 +90,25 @@ def _job_class(system: str) -> Any:
 def _job_options(
     system: str, resources: Resources, logs: Path, tls: list[str], interface: str | None
 ) -> dict[str, Any]:
-    cuda = resources.gpus > 0
-    arguments = [*tls, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
-    # Left to itself, a worker listens on every network.
-    where = shlex.join(["--interface", interface]) if interface else '--host "$(hostname)"'
-    # dask-cuda starts a worker for each GPU; without GPUs, each thread feeds one process.
-    arguments += ["--memory-limit", "0", "--nthreads", str(1 if cuda else resources.cpus)]
+    # Only the node knows its GPUs' memory and mode, so it decides how many workers to start.
+    arguments = [*tls, "--cores", str(resources.cores), "--device"]
+    arguments += ["auto" if resources.gpus else "cpu"]
+    arguments += ["--interface", interface] if interface else []
     return _queue_options(system, resources, logs) | {
         "cores": 1,
         "processes": 1,
         "job_name": "ovgpu-worker",
         "shebang": "#!/bin/bash",
         "python": f"{shlex.quote(sys.executable)} -P",
-        "worker_command": "dask_cuda.cli" if cuda else "distributed.cli.dask_worker",
-        "worker_extra_args": [shlex.join(arguments), where],
-        "job_script_prologue": [
-            *resources.setup,
-            "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
-        ],
+        "worker_command": "ovgpu.batch.workers.node",
+        "worker_extra_args": [shlex.join(arguments)],
+        "job_script_prologue": list(resources.setup),
         "protocol": "tls://",
     }
 
 
 def _tls_arguments(folder: Path) -> list[str]:
-    """Dask's workers and ovgpu's commands take the same three options."""
+    """A worker job and ovgpu's commands take the same three options."""
     cert, key = str(folder / "cert.pem"), str(folder / "key.pem")
     return ["--tls-ca-file", cert, "--tls-cert", cert, "--tls-key", key]
 
@@ -133,7 +130,7 @@ def live_cluster(
     # The folder is for its owner only, and lies where the nodes can read it.
     with (
         tempfile.TemporaryDirectory(prefix="keys-", dir=logs.parent) as keys,
-        dask.config.set(CONFIG),
+        dask.config.set(CONFIG | _PATIENCE),
     ):
         fresh, tls = Security.temporary(), _tls_arguments(Path(keys))
         cert, key = tls[3], tls[5]
@@ -152,8 +149,7 @@ def live_cluster(
             cluster = dask_jobqueue.JobQueueCluster(
                 job_cls=job_class,
                 security=security,
-                scheduler_cls=ClosedScheduler,
-                scheduler_options=where | {"dashboard": False},
+                scheduler_options=where | SERVER_OPTIONS,
                 silence_logs=logging.CRITICAL,
                 **_job_options(system, resources, logs, tls, interface),
             )

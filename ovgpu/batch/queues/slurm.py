@@ -12,9 +12,12 @@ from pathlib import Path
 
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import write_atomic
+from ovgpu.pipeline.budget import WORKER_CORES
 
 _SUBMISSION = "submission.json"
 _REQUEUES = 5
+_WORKERS_A_GPU = 3
+_CORES_WITHOUT_GPU = 4
 _SCRIPT = """\
 #!/bin/bash
 # {purpose}
@@ -40,7 +43,8 @@ class Resources:
 
     gpus: int = 1
     gpu_type: str | None = None
-    cpus: int = 4
+    cpus: int | None = None
+    """None for enough to keep the GPUs fed: see `cores`."""
     partition: str | None = None
     account: str | None = None
     time: str | None = None
@@ -51,13 +55,19 @@ class Resources:
     """Shell lines that run first, such as ``module load cuda``."""
 
     def __post_init__(self) -> None:
-        if self.gpus < 0 or self.cpus < 1:
+        if self.gpus < 0 or self.cores < 1:
             raise OvgpuError("a job needs --gpus of 0 or more and --cpus of 1 or more")
         for text in (self.gpu_type, self.partition, self.account, self.time, self.memory):
             one_line(text or "")
         for text in self.directives:
             if not one_line(text).startswith("-"):
                 raise OvgpuError(f"--directive {text!r}: give an option, such as --qos=long")
+
+    @property
+    def cores(self) -> int:
+        if self.cpus is not None:
+            return self.cpus
+        return self.gpus * _WORKERS_A_GPU * WORKER_CORES["gpu"] or _CORES_WITHOUT_GPU
 
 
 def one_line(text: str) -> str:
@@ -90,7 +100,7 @@ def _script(purpose: str, own: list[str], resources: Resources, job: str, comman
     asked = {
         "nodes": 1,
         "ntasks": 1,
-        "cpus-per-task": resources.cpus,
+        "cpus-per-task": resources.cores,
         "partition": resources.partition,
         "account": resources.account,
         "time": resources.time,

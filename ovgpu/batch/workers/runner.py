@@ -2,9 +2,10 @@
 
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any, Self, TypeVar
 
@@ -14,42 +15,45 @@ from ovgpu.backend.devices import DeviceChoice, DeviceRequest, choose_device
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.progress import progress_bar
 from ovgpu.batch.store.keys import case_weight
-from ovgpu.batch.workers.chunks import ChunkQueue
-from ovgpu.batch.workers.pools import InlinePool, Pool, SoloPool, Ticket
-from ovgpu.batch.workers.process import Outcome, UnfitWorkerError
+from ovgpu.batch.workers.allotment import place_workers
+from ovgpu.batch.workers.calls import CallResult, Chunk, UnfitWorkerError, Workers
+from ovgpu.batch.workers.chunks import CHUNK_SIZES, ChunkQueue, ChunkSizes
+from ovgpu.batch.workers.local import start_cluster
 from ovgpu.batch.workers.signals import unwind_on_sigterm
+from ovgpu.batch.workers.single import ChildWorker, InlineWorker
 from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
+from ovgpu.io.output.blocks import ColumnBlocks
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-# A cluster costs a second or two. It starts at once for this many bytes of input, and otherwise
-# when a single worker has spent that long without finishing.
+# Starting a cluster takes a second, and several on a GPU. It starts at once for this many bytes of
+# input, and otherwise when a single process has spent this long without finishing.
 _CLUSTER_BYTES = 8 * 2**20
-_CLUSTER_AFTER_S = 2.0
-# A kill loses one chunk a worker. A GPU idles while a chunk's first case is read, so its chunks
-# are longer, which lets the job's readers run ahead of it.
-_CHUNK_S = {"cpu": 2.0, "gpu": 15.0}
-_CHUNK_CASES = {"cpu": 64, "gpu": 256}
-
+_CLUSTER_AFTER_S = {"cpu": 2.0, "gpu": 10.0}
+# A chunk that is with this many workers when their nodes fail is suspected of being the cause.
+_MOST_LOSSES = 4
 
 Work = Callable[[Sequence[Case], Device], list[Record]]
 """Reads a chunk's files and gives a result for each case. It is sent to each worker once."""
 
 
 @dataclass(frozen=True)
-class Finished:
+class ChunkRecords:
     """The results of one chunk."""
 
-    indices: Ticket
+    indices: Chunk
     results: list[Record]
     device: Device | None = None
     seconds: float = 0.0
 
 
 @cache
-def _workers_device(request: DeviceRequest) -> Device:
+def _workers_device(version: str, request: DeviceRequest) -> Device:
+    """The choice of a worker in a cluster that we joined."""
+    if version != __version__:
+        raise UnfitWorkerError(f"it has ovgpu {__version__}, not {version}. Install the same.")
     try:
         return choose_device(request).device
     except OvgpuError as error:
@@ -59,18 +63,19 @@ def _workers_device(request: DeviceRequest) -> Device:
 def _compute(
     job: Work, version: str, device: Device | None, request: DeviceRequest, cases: Sequence[Case]
 ) -> tuple[Device, list[Record]]:
-    if version != __version__:
-        raise UnfitWorkerError(f"it has ovgpu {__version__}, not {version}. Install the same.")
-    device = device or _workers_device(request)
-    return device, [result for _, result in zip(cases, job(cases, device), strict=True)]
+    device = device or _workers_device(version, request)
+    records = [record for _, record in zip(cases, job(cases, device), strict=True)]
+    for record in records:
+        record.tables = {name: ColumnBlocks.of(table) for name, table in record.tables.items()}
+    return device, records
 
 
 def _apply(function: Callable[[Item], Value], items: Sequence[Item]) -> Value:
     return function(items[0])
 
 
-def _is_out_of_memory(outcome: Outcome) -> bool:
-    return isinstance(outcome.value, MemoryError)
+def _is_out_of_memory(result: CallResult) -> bool:
+    return isinstance(result.value, MemoryError)
 
 
 class Runner:
@@ -78,14 +83,16 @@ class Runner:
 
     def __init__(self, options: BatchOptions | None = None) -> None:
         self.options = options or BatchOptions()
-        self._pool: Pool | None = None
+        self._workers: Workers | None = None
+        self._running = 0
+        self._cluster_size = 0
         self._cleanup = ExitStack()
         self.most_workers = 0
         """The most workers that were in use at once."""
 
     def __enter__(self) -> Self:
         if self.options.scheduler:
-            self._pool_for(0, worth_a_cluster=True)  # A wrong address is best known at once.
+            self._start_workers(0, large=True)  # A wrong address is best known at once.
         else:
             self._say(f"Device: {self.device} ({self.choice.reason})")
         self._cleanup.enter_context(unwind_on_sigterm())
@@ -104,15 +111,17 @@ class Runner:
     @cached_property
     def device(self) -> Device:
         """The device for a function given to `map`. In a joined cluster, the first worker's."""
-        if self.options.scheduler and self._pool:
-            return self.map(_workers_device, [self.options.device], "Asking a worker")[0]
+        if self.options.scheduler and self._workers:
+            ask = partial(_workers_device, __version__)
+            return self._map(ask, [self.options.device], "Asking a worker", show=False)[0]
         return self.choice.device
 
     def release(self) -> None:
         """Stop the workers. Further work starts new ones."""
-        pool, self._pool = self._pool, None
-        if pool:
-            pool.close()
+        workers, self._workers = self._workers, None
+        self._running = self._cluster_size = 0
+        if workers:
+            workers.close()
 
     def run(self, job: Work, cases: Sequence[Case], description: str) -> list[Record]:
         """A result for each case, in order."""
@@ -123,61 +132,67 @@ class Runner:
 
     def stream(
         self, job: Work, cases: Sequence[Case], description: str, *, done: int = 0
-    ) -> Generator[Finished, None, None]:
+    ) -> Generator[ChunkRecords, None, None]:
         """Results as they arrive. The progress bar starts at ``done``."""
+        if not cases:
+            return
         weights = [case_weight(case) for case in cases]
+        timeout_s, sizes = self.options.case_timeout_s, CHUNK_SIZES[self.device]
+        # The timeout is for one case, but can only be applied to a whole chunk.
+        queue = ChunkQueue(weights, replace(sizes, seconds=min(sizes.seconds, timeout_s / 4)))
         device = None if self.options.scheduler else self.device
-        queue = ChunkQueue(weights, most=_CHUNK_CASES[device or "gpu"])
         function = partial(_compute, job, __version__, device, self.options.device)
         large = sum(weights) >= _CLUSTER_BYTES
-        timeout_s = self.options.case_timeout_s
-        retried: set[Ticket] = set()
-        show = self.options.progress and bool(cases)
+        retried: set[Chunk] = set()
+        show = self.options.progress
         with progress_bar(description, done + len(cases), done=done, show=show) as bar:
-            for chunk, outcome in self._dispatch(function, cases, queue, timeout_s, large=large):
-                if outcome.kind == "done":
-                    used, results = outcome.value
-                    queue.seconds = min(_CHUNK_S[used], timeout_s / 4)
-                    queue.finished(chunk, outcome.seconds)
-                    yield Finished(chunk, results, used, outcome.seconds)
+            for chunk, result in self._dispatch(function, cases, queue, timeout_s, large=large):
+                if result.kind == "done":
+                    used, results = result.value
+                    queue.finished(chunk, result.seconds)
+                    yield ChunkRecords(chunk, results, used, result.seconds)
                     bar.update(len(chunk))
                 elif len(chunk) > 1:
-                    if _is_out_of_memory(outcome):
+                    if _is_out_of_memory(result):
                         queue.shrink(chunk)
                     # Halving would sit out a hang once for every halving.
-                    queue.retry(chunk, 1 if outcome.kind == "hung" else (len(chunk) + 1) // 2)
+                    queue.retry(chunk, 1 if result.kind == "hung" else (len(chunk) + 1) // 2)
                 elif chunk not in retried and (
-                    outcome.kind == "crashed" or _is_out_of_memory(outcome)
+                    result.kind == "crashed" or _is_out_of_memory(result)
                 ):
                     retried.add(chunk)  # The cause may have been another process.
                     queue.retry(chunk, 1)
                 else:
-                    message = self._explain(cases[chunk[0]], outcome)
-                    yield Finished(chunk, [Record("failed", message)])
+                    message = self._explain(cases[chunk[0]], result)
+                    yield ChunkRecords(chunk, [Record("failed", message)])
                     bar.update()
 
     def map(
         self, function: Callable[[Item], Value], items: Iterable[Item], description: str
     ) -> list[Value]:
         """``function`` of each item, in order, with no time limit. Its exception is raised here."""
-        items = list(items)
-        queue = ChunkQueue([1] * len(items), most=1)
+        return self._map(function, list(items), description, show=self.options.progress)
+
+    def _map(
+        self, function: Callable[[Item], Value], items: list[Item], description: str, *, show: bool
+    ) -> list[Value]:
+        queue = ChunkQueue([1] * len(items), ChunkSizes(most_items=1))
         values: dict[int, Value] = {}
-        retried: set[Ticket] = set()
-        with progress_bar(description, len(items), show=self.options.progress) as bar:
-            for chunk, outcome in self._dispatch(partial(_apply, function), items, queue, None):
-                if outcome.kind == "done":
-                    values[chunk[0]] = outcome.value
+        retried: set[Chunk] = set()
+        with progress_bar(description, len(items), show=show) as bar:
+            for chunk, result in self._dispatch(partial(_apply, function), items, queue, None):
+                if result.kind == "done":
+                    values[chunk[0]] = result.value
                     bar.update()
-                elif outcome.kind == "crashed" and chunk not in retried:
+                elif result.kind == "crashed" and chunk not in retried:
                     retried.add(chunk)
                     queue.retry(chunk, 1)
                 else:
                     self.release()
-                    if outcome.kind == "raised":
-                        raise outcome.value
+                    if result.kind == "raised":
+                        raise result.value
                     raise OvgpuError(
-                        f"{description}: a worker died twice on one task ({outcome.value}). "
+                        f"{description}: a worker died twice on one task ({result.value}). "
                         "Try more memory or fewer --workers."
                     )
         return [values[index] for index in range(len(items))]
@@ -190,70 +205,89 @@ class Runner:
         timeout_s: float | None,
         *,
         large: bool = False,
-    ) -> Iterator[tuple[Ticket, Outcome]]:
+    ) -> Iterator[tuple[Chunk, CallResult]]:
         """Keep the workers busy until the queue, which the caller may add to, is empty."""
-        start, running, pool = time.monotonic(), 0, None
-        large = large or bool(self.options.workers)
-        while queue or running:
-            slow = time.monotonic() - start > _CLUSTER_AFTER_S
-            wanted = self._pool_for(len(queue), worth_a_cluster=large or slow)
-            if wanted is not pool:
-                pool = wanted
-                pool.load(function, timeout_s)
-            slots = wanted.slots
+        if not queue:
+            return
+        if self._running:  # An earlier stream was left unfinished.
+            self.release()
+        start, losses = time.monotonic(), Counter[Chunk]()
+        workers = self._start_workers(len(queue), large=large)
+        workers.load(function, timeout_s)
+        while queue or self._running:
+            if self._has_outgrown_one_process(len(queue), time.monotonic() - start):
+                workers = self._start_workers(len(queue), large=True)
+                workers.load(function, timeout_s)
+            slots = workers.slots
             self.most_workers = max(self.most_workers, min(slots, len(items)))
-            # In a cluster each worker has its next chunk waiting, except near the end.
-            while queue and running < slots * (2 if 1 < slots <= len(queue) / 2 else 1):
+            # In a cluster some chunks wait ready, for a worker that finishes while we are busy.
+            spare = 0 if isinstance(workers, InlineWorker) else (slots + 1) // 2
+            while queue and self._running < slots + spare:
                 chunk = queue.take(slots)
-                wanted.submit(chunk, [items[index] for index in chunk])
-                running += 1
-            chunk, outcome = wanted.collect()
-            running -= 1
-            if outcome.kind == "unfit":
-                raise OvgpuError(f"a worker cannot do this work: {outcome.value}")
-            yield chunk, outcome
+                workers.submit(chunk, [items[index] for index in chunk])
+                self._running += 1
+            if (ended := workers.collect()) is None:
+                continue
+            chunk, result = ended
+            self._running -= 1
+            if result.kind == "unfit":
+                raise OvgpuError(f"a worker cannot do this work: {result.value}")
+            if result.kind == "lost":
+                losses[chunk] += 1
+                if losses[chunk] < _MOST_LOSSES:
+                    queue.retry(chunk, len(chunk))
+                    continue
+                result = CallResult("crashed", result.value)
+            yield chunk, result
 
-    def _pool_for(self, waiting: int, *, worth_a_cluster: bool) -> Pool:
+    def _has_outgrown_one_process(self, waiting: int, elapsed_s: float) -> bool:
+        return (
+            isinstance(self._workers, ChildWorker)
+            and waiting > 1
+            and elapsed_s > _CLUSTER_AFTER_S[self.device]
+            and len(self._places) > 1
+        )
+
+    def _start_workers(self, waiting: int, *, large: bool) -> Workers:
+        """The workers for this many items: those that run already, unless they are too few."""
         options = self.options
-        if self._pool is not None and not isinstance(self._pool, SoloPool):
-            return self._pool
         if options.workers == 0:
-            self._pool = InlinePool()
+            self._workers = InlineWorker()
         elif options.scheduler:
             from ovgpu.batch.workers.cluster import join_cluster
 
-            self._pool = join_cluster(options, self._say)
-        elif worth_a_cluster and waiting > 1 and self._local_workers > 1:
-            from ovgpu.batch.workers.cluster import start_cluster
-
+            self._workers = self._workers or join_cluster(options, self._say)
+        elif waiting > 1 and self._wants_new_cluster(waiting, large=large):
             self.release()
-            self._pool = start_cluster(self.device, self._local_workers)
-        elif self._pool is None:
-            self._pool = SoloPool(may_fork=self.device == "cpu")
-        return self._pool
+            self._workers = start_cluster(lambda: self._places[:waiting])
+            self._cluster_size = len(self._places[:waiting])
+        self._workers = self._workers or ChildWorker(may_fork=self.device == "cpu")
+        return self._workers
+
+    def _wants_new_cluster(self, waiting: int, *, large: bool) -> bool:
+        if self._cluster_size:
+            return self._cluster_size < len(self._places[:waiting])
+        return large or (self.options.workers or 0) > 1
 
     @cached_property
-    def _local_workers(self) -> int:
-        if self.device == "gpu":
-            return min(self.options.workers or self.choice.gpus, self.choice.gpus)
-        if self.options.workers:
-            return self.options.workers
-        from ovgpu.batch.workers.allotment import cpu_workers
+    def _places(self) -> Sequence[str | None]:
+        places = place_workers(self.choice, self.options.workers)
+        if len(places) < (self.options.workers or 0):
+            self._say(f"Workers: {len(places)}, as each GPU admits only one process")
+        return places
 
-        return cpu_workers()
-
-    def _explain(self, case: Case, outcome: Outcome) -> str:
-        if outcome.kind == "hung":
+    def _explain(self, case: Case, result: CallResult) -> str:
+        if result.kind == "hung":
             limit = self.options.case_timeout_s
             cause = f"not finished after {limit:g} s. If it is only slow, raise --case-timeout."
-        elif outcome.kind == "crashed":
-            cause = f"its worker died twice ({outcome.value}). The file may be damaged or too big."
-        elif _is_out_of_memory(outcome):
+        elif result.kind == "crashed":
+            cause = f"its worker died twice ({result.value}). The file may be damaged or too big."
+        elif _is_out_of_memory(result):
             cause = "out of memory, even alone. Run again with more memory or on another --device."
-        elif isinstance(outcome.value, OvgpuError):
-            return str(outcome.value)
+        elif isinstance(result.value, OvgpuError):
+            return str(result.value)
         else:
-            cause = f"unexpected {type(outcome.value).__name__}: {outcome.value}"
+            cause = f"unexpected {type(result.value).__name__}: {result.value}"
         return f"{case.path}: {cause}"
 
     def _say(self, text: str) -> None:
