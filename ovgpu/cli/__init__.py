@@ -1,6 +1,8 @@
 """The command line: one thin module a command, over the plain functions of `ovgpu.commands`."""
 
 import argparse
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -46,6 +48,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may lie outside the terminal's alphabet
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Python's garbage collector would spend 0.4 s on the libraries' modules, at import and exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
         return arguments.run(arguments)

@@ -17,12 +17,22 @@ from ovgpu.backend.devices import DeviceChoice
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.workers.runner import Runner
 from ovgpu.errors import OvgpuError
-from tests.batch.jobs import Doubler, chunks, is_alive, make_cases, started, wait_until
+from tests.batch.jobs import (
+    Doubler,
+    chunks,
+    demands_a_certificate,
+    is_alive,
+    listening,
+    make_cases,
+    started,
+    wait_until,
+)
 
 KINDS = {
     "nanny": ["--nthreads", 1],
     "no nanny": ["--nthreads", 1, "--no-nanny"],
     "threads": ["--nthreads", 2],
+    "queue job": ["--cores", 1, "--interface", "lo"],
 }
 
 
@@ -49,6 +59,12 @@ def dask_program(name, *arguments):
     return program(f"distributed.cli.dask_{name}", *arguments, *local)
 
 
+def start_worker(kind, *arguments):
+    if kind == "queue job":  # What --live and the compose file run.
+        return program("ovgpu.batch.workers.node", *arguments, *KINDS[kind])
+    return dask_program("worker", *arguments, *KINDS[kind])
+
+
 @pytest.fixture
 def users_cluster(tmp_path):
     """A scheduler that demands TLS, and a way to add a worker to it."""
@@ -64,8 +80,7 @@ def users_cluster(tmp_path):
         address = json.loads(contact.read_text())["address"]
         yield types.SimpleNamespace(
             scheduler=scheduler,
-            worker=lambda kind="nanny": dask_program("worker", address, *KINDS[kind], *tls),
-            node=lambda: program("ovgpu.batch.workers.node", address, "--interface", "lo", *tls),
+            worker=lambda kind="nanny": start_worker(kind, address, *tls),
             options=BatchOptions(
                 scheduler=address, tls_ca_file=cert, tls_cert=cert, tls_key=key, progress=False
             ),
@@ -97,7 +112,7 @@ def test_bad_cases_fail_alone_on_any_kind_of_joined_worker(
         assert runner.most_workers == KINDS[kind][1]
         runner.release()
         computed = {pid for pid, _ in chunks(tmp_path)}
-        if kind == "nanny":
+        if kind in ("nanny", "queue job"):
             assert before < computed
         else:  # Such a worker is not ours to crash, and our processes leave with us.
             assert worker_pids(users_cluster) == before
@@ -153,7 +168,11 @@ def test_losing_the_scheduler_is_one_clear_error_and_ends_our_own_workers(tmp_pa
 
     killer = threading.Thread(target=kill_scheduler)
     killer.start()
-    with users_cluster.node() as node:
+    with users_cluster.worker("queue job") as node:
+        worker_pids(users_cluster)
+        ports = listening(node.pid)
+        assert len(ports) == 2  # A nanny and its worker: no HTTP port.
+        assert all(map(demands_a_certificate, ports))
         with (
             pytest.raises(OvgpuError, match="run the same command again"),
             Runner(users_cluster.options) as runner,

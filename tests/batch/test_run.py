@@ -141,6 +141,14 @@ def test_another_mask_spacing_job_or_version_is_redone(tmp_path, monkeypatch):
     assert recomputed(tmp_path, [case]) == ["c000"]
 
 
+def test_a_store_of_format_1_is_reused_and_left_as_it_is(tmp_path):
+    cases, state = make_cases(tmp_path, [1, 2]), tmp_path / "out/.ovgpu"
+    run(tmp_path, cases[:1])
+    (state / "store-2").rename(state / "store-1")
+    assert recomputed(tmp_path, cases) == ["c001"]
+    assert sorted(pack.parts[-3] for pack in state.rglob("*.pack")) == ["store-1", "store-2"]
+
+
 def test_a_failed_case_is_tried_again(tmp_path):
     cases = make_cases(tmp_path, [5, "flaky"])
     assert run(tmp_path, cases).failed == 1

@@ -44,7 +44,8 @@ def start_cluster(places: Callable[[], Sequence[str | None]]) -> Workers:
 def _stop(node: subprocess.Popen[bytes], pipe: Connection) -> None:
     with pipe, suppress(OSError):
         pipe.send(None)
+        pipe.poll(_STOP_S)  # Returns the moment that the node has killed its workers and gone.
     with suppress(subprocess.TimeoutExpired):
-        node.wait(_STOP_S)
+        node.wait(1)
     node.kill()
     node.wait()

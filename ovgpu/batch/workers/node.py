@@ -6,9 +6,9 @@ starts one that joins a scheduler: ``python -m ovgpu.batch.workers.node tls://HO
 
 import argparse
 import asyncio
+import gc
 import logging
 import multiprocessing
-import multiprocessing.forkserver
 import multiprocessing.util
 import os
 import shutil
@@ -22,6 +22,7 @@ from typing import Any, NoReturn
 
 import psutil
 
+from ovgpu.batch.workers.forkserver import start_fork_server
 from ovgpu.batch.workers.interpreter import ONE_THREAD
 
 # Dask is imported inside the functions, so that the fork server can start first and import its
@@ -102,7 +103,7 @@ def main() -> None:
         ends = map(asyncio.ensure_future, (lifeline.read(), _all_closed(nannies)))
         await asyncio.wait(list(ends), return_when=asyncio.FIRST_COMPLETED)
 
-    _run_until_stopped(run, ["ovgpu.commands.score"])
+    _run_until_stopped(run, ["ovgpu.commands.score"])  # Most jobs need what this imports.
 
 
 async def _start_nannies(
@@ -148,7 +149,8 @@ def _run_until_stopped(run: Callable[[], Awaitable[None]], modules: Sequence[str
     ignored = [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"]
     os.environ.update(ONE_THREAD, TMPDIR=scratch, PYTHONWARNINGS=",".join(filter(None, ignored)))
     tempfile.tempdir = scratch
-    method = _start_fork_server(modules)
+    method = start_fork_server(["distributed", *modules])
+    gc.set_threshold(100_000)  # This process imports a lot, and makes little garbage.
 
     async def watch() -> NoReturn:
         import dask
@@ -190,15 +192,6 @@ def _stop(status: int) -> NoReturn:
                 os.waitpid(child.pid, 0)  # So that `time` and queues count the workers' CPU time.
     shutil.rmtree(multiprocessing.util.get_temp_dir(), ignore_errors=True)
     os._exit(status)
-
-
-def _start_fork_server(modules: Sequence[str]) -> str:
-    """Import once, in a process from which each worker is forked. Gives the start method."""
-    multiprocessing.set_forkserver_preload(["distributed", *modules])
-    with suppress(OSError):  # The path of its socket may be too long, if TMPDIR is.
-        multiprocessing.forkserver.ensure_running()
-        return "forkserver"
-    return "spawn"
 
 
 if __name__ == "__main__":
