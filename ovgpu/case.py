@@ -63,6 +63,8 @@ class Record:
     """Suffix and content of the file for ``masks/``; its path goes into the ``mask`` column."""
     picture: bytes | None = None
     """A small picture for the report."""
+    seconds: dict[str, float] = field(default_factory=dict, compare=False)
+    """Spent in each stage. This is not stored."""
 
 
 def scan_columns(scan: Scan) -> dict[str, Cell]:

@@ -31,6 +31,11 @@ class Backend:
         return import_module(self._numpy)
 
     @property
+    def cupyx(self) -> Any:
+        """CuPy's extensions, which only a GPU has."""
+        return import_module("cupyx")
+
+    @property
     def ndimage(self) -> Any:
         return import_module(f"{self._scipy}.ndimage")
 
@@ -42,6 +47,11 @@ class Backend:
         """A module of scikit-image or cuCIM, such as ``"morphology"``."""
         return import_module(f"{self._skimage}.{module}")
 
+    def trim_memory(self, most_bytes: int) -> None:
+        """Hand CuPy's spare blocks back if it holds more than this: other workers share the GPU."""
+        if self.is_gpu and (pool := self.xp.get_default_memory_pool()).total_bytes() > most_bytes:
+            pool.free_all_blocks()
+
     def synchronise(self) -> None:
         """Wait until the device has done all that is queued."""
         if self.is_gpu:
@@ -49,7 +59,6 @@ class Backend:
 
 
 CPU = Backend("cpu", "numpy", "scipy", "skimage")
-# CuPy stages uploads in its pool of pinned memory, so `asarray` does not wait for the device.
 GPU = Backend("gpu", "cupy", "cupyx.scipy", "cucim.skimage")
 
 

@@ -15,6 +15,12 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def compiled_sums(function: Function) -> Function:
+    """`compiled`, but free to reorder floating-point sums, so that they run as vectors."""
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+    return cast(Function, jit(function))
+
+
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """A contiguous, read-only view: Numba compiles anew for each layout and writability."""
     view = np.ascontiguousarray(array).view()

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ovgpu import budget
 from ovgpu.backend.arrays import GPU, Array, backend_of, to_host
 from ovgpu.errors import OvgpuError
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-_GPU_VALUES = 2**21
-"""Input values in a batch on a GPU, which keeps a wide network's maps within a few GB."""
 _FATAL = 4
 
 
@@ -44,6 +43,9 @@ class Network:
         self.shape = tuple(n if isinstance(n, int) else None for n in inputs[0].shape)
         """Of the input; None where any size will do."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Network, (self._content,)  # Each worker opens a session of its own.
+
     def __call__(self, planes: Array) -> Array:
         """The outputs for a stack of inputs, on the stack's own device."""
         backend = backend_of(planes)
@@ -61,7 +63,7 @@ class Network:
     def _run_on_gpu(self, planes: Array) -> Array:
         xp = GPU.xp
         # cuDNN chooses its arithmetic by the batch's size, so every batch is padded to one size.
-        size = self.shape[0] or max(_GPU_VALUES // planes[0].size, 1)
+        size = self.shape[0] or max(budget.NETWORK_BATCH_VALUES // planes[0].size, 1)
         count = -(-len(planes) // size) * size
         inputs = xp.zeros((count, *planes.shape[1:]), xp.float32)
         inputs[: len(planes)] = planes

@@ -133,9 +133,8 @@ def learning_stages(backend: Backend, rows: int = 2000) -> dict[str, Stage]:
 
     def fit() -> Array:
         fitted = fit_classifier(samples, settings, positive=None, device=backend.device)
-        return fitted.score(
-            dict(zip(names, values[:20].T, strict=True)), weights[:20]
-        ).probabilities
+        columns = [int(name) for name in fitted.features]
+        return fitted.score_rows(values[:20, columns], weights[:20]).probabilities
 
     def predict() -> Array:
         return classifier.score_rows(on_device, weights).plane_probabilities

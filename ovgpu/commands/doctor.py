@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ovgpu.backend import Device, get_backend, to_host
+from ovgpu.backend import CPU, GPU, Device, get_backend, to_host
 from ovgpu.backend.devices import DeviceChoice, choose_device, gpu_names
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.versions import library_versions
@@ -17,7 +17,9 @@ from ovgpu.batch.workers.runner import Runner
 from ovgpu.features.texture import texture_features
 from ovgpu.io.scans import read_scan, write_scan
 from ovgpu.phantom.lesion import lesion_phantom
-from ovgpu.pipeline import Subject, analyse
+from ovgpu.pipeline.analysis import Analysis
+from ovgpu.pipeline.subject import Subject
+from ovgpu.pipeline.wave import Wave
 from ovgpu.workflow import load_workflow
 
 
@@ -77,6 +79,5 @@ def _cluster(device: Device) -> None:
 def _devices_agree() -> None:
     phantom, features = lesion_phantom(0, shape=(16, 64, 80)), load_workflow().features
     subjects = [Subject(phantom.scan, phantom.mask)]
-    (cpu,) = analyse(subjects, "cpu", segmenter=None, features=features)
-    (gpu,) = analyse(subjects, "gpu", segmenter=None, features=features)
+    (cpu,), (gpu,) = (Analysis(features=features)(Wave(subjects, on)) for on in (CPU, GPU))
     np.testing.assert_allclose(gpu.values, cpu.values, rtol=1e-5, atol=1e-5)

@@ -1,7 +1,6 @@
 """`ovgpu evaluate`: cross-validate a workflow, or test a saved model on a new cohort."""
 
 from ovgpu.batch.options import BatchOptions
-from ovgpu.commands.score import ScoreJob
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import PathLike
 from ovgpu.io.manifest.inputs import collect_cases
@@ -46,4 +45,4 @@ def evaluate(
             "--model tests a finished model on every case: "
             "leave out --workflow, --folds, --repeats and --holdout"
         )
-    return validate_model(cases, out, model, positive, ignore_masks, options, ScoreJob)
+    return validate_model(cases, out, model, positive, ignore_masks, options)

@@ -1,12 +1,14 @@
 """A workflow's features of a region."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ovgpu import budget
 from ovgpu.backend import Array, backend_of
 from ovgpu.errors import OvgpuError
 from ovgpu.features.context import context_features
@@ -14,17 +16,40 @@ from ovgpu.features.fourier import fourier_features
 from ovgpu.features.gabor import gabor_features
 from ovgpu.features.lbp import lbp_features
 from ovgpu.features.margin import margin_features
-from ovgpu.features.patches import Patches, plane_patches
+from ovgpu.features.patches import PLANE_CELLS, Patches, plane_cells
 from ovgpu.features.regions import Region, bounds, boxes_around
 from ovgpu.features.settings import FeatureSettings, Texture
 from ovgpu.features.shape import shape_features
 from ovgpu.features.structure import structure_features
 from ovgpu.features.texture import ANGLES, texture_features
-from ovgpu.preprocess.shapes import erode
+from ovgpu.preprocess.shapes import erode_padded
 from ovgpu.preprocess.wiener import wiener
 
 Features = dict[str, Array]
-Part = TypeVar("Part", Region, Patches)
+_WIDEST = 8192
+
+
+class Table(NamedTuple):
+    """Features on a device."""
+
+    names: tuple[str, ...]
+    values: Array
+    """Float64 ``(row, name)``."""
+
+    @classmethod
+    def of(cls, features: Features) -> "Table":
+        columns = list(features.values())
+        return cls(tuple(features), backend_of(columns[0]).xp.stack(columns, axis=1))
+
+    @classmethod
+    def below_each_other(cls, tables: Iterable["Table"]) -> "Table":
+        names, blocks = zip(*tables, strict=True)
+        return cls(names[0], backend_of(blocks[0]).xp.concatenate(blocks))
+
+    @classmethod
+    def side_by_side(cls, tables: Iterable["Table"]) -> "Table":
+        names, blocks = zip(*tables, strict=True)
+        return cls(sum(names, ()), backend_of(blocks[0]).xp.concatenate(blocks, axis=1))
 
 
 def check_names(settings: FeatureSettings) -> None:
@@ -34,63 +59,92 @@ def check_names(settings: FeatureSettings) -> None:
         _texture(blank, blank == 0, settings.texture)
 
 
-def prepare_planes(
-    region: Region, spacing: tuple[float, float], settings: FeatureSettings
-) -> tuple[Region, Patches | None]:
-    """What `plane_features` takes: filtered and resampled planes, and their patches.
-
-    ``spacing`` is between rows and between columns: in mm where known, else two equal numbers.
-    """
-    if settings.wiener:
-        # The filter smears calipers and the frame over half its window.
-        usable = erode(region.usable, settings.wiener // 2)
-        region = Region(wiener(region.pixels, settings.wiener), region.mask, usable)
-    wanted = settings.gabor or settings.shape or settings.margin or settings.structure
-    patches = plane_patches(region, spacing) if wanted else None
-    if settings.resize:
-        region = region.resampled(boxes_around(*bounds(region.usable)), (settings.resize,) * 2)
-    elif settings.spacing_mm:
-        region = _at_spacing(region, np.divide(spacing, settings.spacing_mm))
-    return region, patches
+def shape_at_spacing(sizes: Array, spacing: Array, spacing_mm: float) -> NDArray[np.int64]:
+    """Rows and columns of planes once they are resampled to ``spacing_mm``. On the host."""
+    shapes = np.maximum(np.rint(sizes * np.divide(spacing, spacing_mm)), 1).astype(np.int64)
+    if shapes.max() > _WIDEST:
+        raise OvgpuError(
+            f"features.spacing_mm makes planes over {_WIDEST} pixels wide: check the scale"
+        )
+    return shapes
 
 
 def plane_features(
-    prepared: Sequence[tuple[Region, Patches | None]], settings: FeatureSettings
-) -> list[Features]:
-    """Each region's features, one value a plane."""
-    fine = _stacked(_pixel_features, [region for region, _ in prepared], settings)
-    coarse = _stacked(_patch_features, [patches for _, patches in prepared], settings)
-    return [a | b for a, b in zip(fine, coarse, strict=True)]
-
-
-def outline_features(
-    patches: Sequence[Patches | None], settings: FeatureSettings
-) -> list[Features]:
-    """Shape and margin of each patch, in 2D or 3D."""
-    return _stacked(_outline_features, patches, settings)
-
-
-def _stacked(
-    describe: Callable[[Part, FeatureSettings], Features],
-    parts: Sequence[Part | None],
+    region: Region,
+    sizes: NDArray[np.int32],
+    spacing: NDArray[np.float64],
     settings: FeatureSettings,
-) -> list[Features]:
-    """Describe all parts of one shape in one call."""
-    groups: dict[tuple[int, ...], dict[int, Part]] = {}
-    for index, part in enumerate(parts):
-        if part is not None:
-            groups.setdefault(part[0].shape[1:], {})[index] = part
-    results: list[Features] = [{} for _ in parts]
-    for group in groups.values():
-        stack, *others = group.values()
-        if others:
-            xp = backend_of(stack[0]).xp
-            stack = type(stack)(*map(xp.concatenate, zip(stack, *others, strict=True)))
-        features, start = describe(stack, settings), 0
-        for index, part in group.items():
-            rows = slice(start, start := start + len(part[0]))
-            results[index] = {name: values[rows] for name, values in features.items()}
-    return results
+) -> Table:
+    """A row for each plane of a region.
+
+    ``sizes`` and ``spacing`` are host arrays ``(plane, 2)``: each plane's own rows and columns, and
+    the steps between them, in mm where known and else two equal numbers.
+    """
+    xp = backend_of(region.pixels).xp
+    if settings.wiener:
+        # The filter smears calipers and the frame over half its window.
+        own = xp.asarray(sizes)
+        usable = erode_padded(region.usable, own, settings.wiener // 2)
+        region = Region(wiener(region.pixels, settings.wiener, own), region.mask, usable)
+    tables = []
+    if settings.texture or settings.lbp or settings.context or settings.fourier:
+        tables.append(_on_pixels(region, sizes, spacing, settings))
+    if settings.gabor or settings.shape or settings.margin or settings.structure:
+        tables.append(_on_patches(plane_cells(region, xp.asarray(spacing)), settings))
+    return Table.side_by_side(tables)
+
+
+def in_blocks(describe: Callable[[slice], Features], rows: int, cost: int, allowed: int) -> Table:
+    """Describe as many rows at a time as ``allowed`` holds, at ``cost`` each."""
+    step = max(1, allowed // cost)
+    blocks = (slice(start, start + step) for start in range(0, rows, step))
+    return Table.below_each_other(Table.of(describe(block)) for block in blocks)
+
+
+def outline_features(patches: Patches, settings: FeatureSettings) -> Features:
+    """Shape and margin of each patch, in 2D or 3D."""
+    shape = shape_features(patches) if settings.shape else {}
+    return shape | (margin_features(patches) if settings.margin else {})
+
+
+def _on_pixels(
+    region: Region,
+    sizes: NDArray[np.int32],
+    spacing: NDArray[np.float64],
+    settings: FeatureSettings,
+) -> Table:
+    backend = backend_of(region.pixels)
+    shape = (settings.resize,) * 2 if settings.resize else region.pixels.shape[1:]
+    if settings.spacing_mm:
+        grids = shape_at_spacing(sizes, spacing, settings.spacing_mm)
+        shape = tuple(grids.max(axis=0).tolist())
+
+    def describe(block: slice) -> Features:
+        part = Region(*(stack[block] for stack in region))
+        if settings.resize:
+            part = part.resampled(boxes_around(*bounds(part.usable)), shape)
+        elif settings.spacing_mm:
+            boxes = backend.xp.asarray(np.pad(sizes[block], ((0, 0), (2, 0))))
+            part = part.resampled(boxes, shape, backend.xp.asarray(grids[block]))
+        return _pixel_features(part, settings)
+
+    # A transform holds about ten times the bytes a pixel that the other families do.
+    cost = max(shape[0] * shape[1], 10 * settings.fourier.size**2 if settings.fourier else 0)
+    return in_blocks(describe, len(sizes), cost, budget.WAVE_VOXELS[backend.device])
+
+
+def _on_patches(cells: Array, settings: FeatureSettings) -> Table:
+    def describe(block: slice) -> Features:
+        patches = Patches.of_cells(cells[block])
+        features = outline_features(patches, settings)
+        if settings.structure:
+            features |= structure_features(patches)
+        if settings.gabor:
+            features |= gabor_features(patches, settings.gabor)
+        return features
+
+    allowed = budget.PATCH_CELLS[backend_of(cells).device]
+    return in_blocks(describe, len(cells), PLANE_CELLS**2, allowed)
 
 
 def _pixel_features(region: Region, settings: FeatureSettings) -> Features:
@@ -106,20 +160,6 @@ def _pixel_features(region: Region, settings: FeatureSettings) -> Features:
     return features
 
 
-def _patch_features(patches: Patches, settings: FeatureSettings) -> Features:
-    features = _outline_features(patches, settings)
-    if settings.structure:
-        features |= structure_features(patches)
-    if settings.gabor:
-        features |= gabor_features(patches, settings.gabor)
-    return features
-
-
-def _outline_features(patches: Patches, settings: FeatureSettings) -> Features:
-    shape = shape_features(patches) if settings.shape else {}
-    return shape | (margin_features(patches) if settings.margin else {})
-
-
 def _texture(pixels: Array, mask: Array, settings: Texture) -> Features:
     features = texture_features(pixels, mask, levels=settings.levels)
     return {name: features[name] for name in _kept(tuple(features), settings.keep)}
@@ -133,12 +173,3 @@ def _kept(names: tuple[str, ...], patterns: tuple[str, ...]) -> list[str]:
         if not any(fnmatchcase(name, pattern) for name in names):
             raise OvgpuError(f"features.texture.keep: no texture feature is named {pattern!r}")
     return [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]
-
-
-def _at_spacing(region: Region, zoom: Array) -> Region:
-    planes, *size = region.pixels.shape
-    rows, columns = np.maximum(np.rint(size * zoom), 1).astype(int).tolist()
-    if max(rows, columns) > 8192:
-        raise OvgpuError("features.spacing_mm makes planes over 8192 pixels wide: check the scale")
-    boxes = backend_of(region.pixels).xp.asarray(np.tile([0, 0, *size], (planes, 1)))
-    return region.resampled(boxes, (rows, columns))

@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ovgpu import budget
 from ovgpu.backend import Array, backend_of
-from ovgpu.features.patches import Patches, each, spread
+from ovgpu.backend.transfer import constant
+from ovgpu.features.patches import Patches, each
 from ovgpu.features.settings import Gabor
+from ovgpu.kernels.fields import weighted_moments
 
 _SIGMA_IN_PERIODS = 3 / math.pi * math.sqrt(math.log(2) / 2)
 
@@ -52,7 +55,7 @@ def _filtered(planes: Array, settings: Gabor) -> Iterator[Array]:
         partial.view(np.uint8).fill(0)  # as bytes, this is one memset
         # The first transform skips the rows that the filter stops.
         for run, response in bands:
-            band = spectrum[:, run] * xp.asarray(response)
+            band = spectrum[:, run] * constant(response, planes)
             partial[:, run] = fft.ifft(band, axis=2, overwrite_x=True)
         yield fft.ifft(partial, axis=1, overwrite_x=True)
 
@@ -62,8 +65,7 @@ def gabor_magnitudes(planes: Array, settings: Gabor) -> Array:
     backend = backend_of(planes)
     count, rows, columns = planes.shape
     magnitudes = backend.xp.empty((count, len(_bank(settings)), rows, columns), np.float32)
-    # The CPU takes as many planes at a time as its cache holds.
-    step = max(count if backend.is_gpu else 2**16 // (rows * columns), 1)
+    step = max(budget.PATCH_CELLS[backend.device] // (rows * columns), 1)
     for start in range(0, count, step):
         for index, filtered in enumerate(_filtered(planes[start : start + step], settings)):
             backend.xp.abs(filtered, out=magnitudes[start : start + step, index])
@@ -75,12 +77,15 @@ def gabor_features(patches: Patches, settings: Gabor) -> dict[str, Array]:
     xp = backend_of(patches.grey).xp
     # The lesion fills the middle of its patch, and all else is set to its mean.
     rim = patches.grey.shape[-1] // 10
-    grey, usable, inside = (field[:, rim:-rim, rim:-rim] for field in patches)
-    weights = usable * inside
-    centred = weights * (grey - each(xp.nan_to_num(spread(grey, weights)[0]), grey))
-    magnitudes = gabor_magnitudes(centred, settings)
+    grey, weights = (
+        f[:, rim:-rim, rim:-rim] for f in (patches.grey, patches.usable * patches.inside)
+    )
+    weights = xp.ascontiguousarray(weights)
+    mean = weighted_moments(grey, weights)[0]
+    centred = weights * (grey - each(xp.where(xp.isnan(mean), 0, mean), grey))
+    means, deviations = weighted_moments(gabor_magnitudes(centred, settings), weights)
     features = {}
     for index, (frequency, degrees) in enumerate(_bank(settings)):
         name = f"gabor_{frequency:g}_{degrees:.0f}"
-        features[f"{name}_mean"], features[f"{name}_sd"] = spread(magnitudes[:, index], weights)
+        features[f"{name}_mean"], features[f"{name}_sd"] = means[:, index], deviations[:, index]
     return features

@@ -1,8 +1,11 @@
 """Local binary patterns (Ojala et al.) and the quasi-LBP of Hussein et al."""
 
+from functools import cache
+
 import numpy as np
 
-from ovgpu.backend import Array, backend_of
+from ovgpu.backend import Array
+from ovgpu.backend.transfer import constant
 from ovgpu.features.settings import Lbp
 from ovgpu.features.statistics import ratio
 from ovgpu.kernels.lbp import count_patterns
@@ -36,14 +39,18 @@ def _halved(pixels: Array, mask: Array) -> tuple[Array, Array]:
     return halve(pixels[even]), halve(mask[even].astype(np.uint8) * 4) == 4
 
 
+@cache
+def _pooling(kind: str) -> Array:
+    """``(256, bins)``: 1 where a code counts towards a bin."""
+    return (_BIN_OF[kind][:, None] == np.arange(int(_BIN_OF[kind].max()) + 1)).astype(np.float64)
+
+
 def _shares(pixels: Array, mask: Array, settings: Lbp) -> dict[str, Array]:
-    xp = backend_of(pixels).xp
     counts = count_patterns(pixels, mask).astype(np.float64)
     features: dict[str, Array] = {}
     for kind in settings.codes:
-        bins = np.arange(int(_BIN_OF[kind].max()) + 1)
-        pooled = counts if kind == "lbp" else counts @ xp.asarray(_BIN_OF[kind][:, None] == bins)
+        pooled = counts if kind == "lbp" else counts @ constant(_pooling(kind), counts)
         prefix = "lbp" if kind == "lbp" else f"lbp_{kind}"
         shares = ratio(pooled.T, counts.sum(-1))
-        features.update(zip((f"{prefix}_{code}" for code in bins), shares, strict=True))
+        features.update((f"{prefix}_{code}", share) for code, share in enumerate(shares))
     return features

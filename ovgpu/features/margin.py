@@ -4,21 +4,29 @@ Zones are soft weights, never thresholds, so rounding cannot move a cell from on
 """
 
 from ovgpu.backend import Array, backend_of
-from ovgpu.features.patches import FIELD, Patches, blur, each, filled, norm, slopes, spread, total
+from ovgpu.features.patches import (
+    FIELD,
+    Patches,
+    blur,
+    dot,
+    each,
+    fourth_power,
+    norm,
+    slopes,
+    total,
+)
 from ovgpu.features.statistics import ratio
+from ovgpu.kernels.fields import weighted_moments
 
 _DARK = 10  # grey values added before a ratio, since fluid is near zero
 
 
 def margin_features(patches: Patches) -> dict[str, Array]:
-    grey, usable, inside = patches
+    grey, usable = patches.grey, patches.usable
     xp = backend_of(grey).xp
-    near, far = blur(inside, 0.04), blur(inside, 0.12)
-    zones = _zones(inside, near, far)
-
     features, means = {}, {}
-    for name, zone in zones.items():
-        means[name], deviation = spread(grey, zone * usable)
+    for name, zone in _zones(patches).items():
+        means[name], deviation = weighted_moments(grey, zone * usable)
         features[f"{name}_mean"], features[f"{name}_sd"] = means[name], deviation
     for first, second in (
         ("core", "rim"),
@@ -33,24 +41,24 @@ def margin_features(patches: Patches) -> dict[str, Array]:
         quotient = (means[first] + _DARK) / (means[second] + _DARK)
         features[f"{first}_to_{second}"] = xp.log(quotient)
 
-    whole, trusted = filled(patches)
-    outward = [-slope for slope in slopes(near)]
-    edge = norm(outward)
-    downward = (outward[-2] / (edge + 1e-9)) ** 2
-    border = edge * edge * trusted
-    interior = inside * near**4 * trusted
+    inward = slopes(patches.near)
+    edge = norm(inward)
+    length = edge + 1e-9
+    border = edge * edge * patches.trusted
+    axial = border * (inward[-2] / length) ** 2
+    lateral, interior = border - axial, patches.interior * patches.trusted
     level = (means["rim"] + means["wall"]) / 2 + _DARK
     for name, share in (("fine", 0.012), ("coarse", 0.04)):
-        gradient = slopes(blur(whole, share))
+        gradient = slopes(blur(patches.filled, share))
         steepness = norm(gradient)
-        across = sum(g * o for g, o in zip(gradient, outward, strict=True)) / (edge + 1e-9)
-        sharpness, unevenness = spread(across, border)
-        structure, patchiness = spread(steepness, interior)
+        across = -dot(gradient, inward) / length
+        sharpness, unevenness = weighted_moments(across, border)
+        structure, patchiness = weighted_moments(steepness, interior)
         features |= {
             f"sharpness_{name}": sharpness / level,
             f"sharpness_sd_{name}": unevenness / level,
-            f"sharpness_axial_{name}": spread(across, border * downward)[0] / level,
-            f"sharpness_lateral_{name}": spread(across, border * (1 - downward))[0] / level,
+            f"sharpness_axial_{name}": weighted_moments(across, axial)[0] / level,
+            f"sharpness_lateral_{name}": weighted_moments(across, lateral)[0] / level,
             f"alignment_{name}": ratio(
                 total(xp.abs(across) * border), total((steepness + 1e-3) * border)
             ),
@@ -62,13 +70,15 @@ def margin_features(patches: Patches) -> dict[str, Array]:
         }
 
     relative = xp.log((grey + _DARK) / each(means["ring"] + _DARK, grey))
+    echoes = patches.inside * usable
     for name, step in (("anechoic", -1.2), ("hypoechoic", -0.5), ("isoechoic", 0), ("bright", 0.4)):
         above = xp.clip(0.5 + 4 * (relative - step), 0, 1)
-        features[f"above_{name}"] = ratio(total(above * inside * usable), total(inside * usable))
+        features[f"above_{name}"] = ratio(total(above * echoes), total(echoes))
     return {f"margin_{name}": value for name, value in features.items()}
 
 
-def _zones(inside: Array, near: Array, far: Array) -> dict[str, Array]:
+def _zones(patches: Patches) -> dict[str, Array]:
+    inside, near, far = patches.inside, patches.near, patches.far
     xp = backend_of(inside).xp
     outside = 1 - inside
     passed = inside.cumsum(-2)  # the beam runs down the rows
@@ -78,10 +88,10 @@ def _zones(inside: Array, near: Array, far: Array) -> dict[str, Array]:
     behind = outside * (1 - near) * thick * depth
     rows_behind = behind.sum(-1, keepdims=True) / inside.shape[-1]
     return {
-        "core": inside * far**4,
+        "core": inside * fourth_power(far),
         "rim": inside * (1 - near),
         "wall": outside * near,
-        "ring": outside * far * (1 - near) ** 4,
+        "ring": patches.ring,
         "upper": inside * (1 - depth) ** 2,
         "lower": inside * depth**2,
         "front": outside * far * thick * (1 - depth),

@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from ovgpu.backend import Array, backend_of
+from ovgpu.backend.transfer import constant
 from ovgpu.features.statistics import entropy, ratio
 from ovgpu.kernels.marginals import Marginals
 
@@ -34,7 +35,7 @@ def _variance(shares: Array, values: Array, mean: Array) -> Array:
 
 def cooccurrence_features(sums: Marginals) -> dict[str, Array]:
     xp, levels = backend_of(sums.pairs).xp, sums.pairs.shape[-1]
-    of_level, of_gap = map(xp.asarray, _weights(levels))
+    of_level, of_gap = (constant(table, sums.pairs) for table in _weights(levels))
     level_sum = xp.arange(2, 2 * levels + 2, dtype=np.float64)
 
     total = sums.pairs.sum(-1)
@@ -89,7 +90,7 @@ def cooccurrence_features(sums: Marginals) -> dict[str, Array]:
 
 def run_length_features(sums: Marginals) -> dict[str, Array]:
     xp = backend_of(sums.runs).xp
-    of_level = xp.asarray(_weights(sums.runs.shape[-1])[0])
+    of_level = constant(_weights(sums.runs.shape[-1])[0], sums.runs)
 
     total = sums.runs.sum(-1)
     total = xp.where(total > 0, total, np.nan)

@@ -4,14 +4,16 @@ Shape, margin and Gabor features are taken there. So they do not depend on zoom 
 and they cost the same for every plane.
 """
 
-from functools import cache
-from typing import NamedTuple
+from functools import cache, cached_property
 
 import numpy as np
 
 from ovgpu.backend import CPU, Array, backend_of
+from ovgpu.backend.transfer import constant
 from ovgpu.features.regions import Region, bounds, boxes_around
 from ovgpu.features.statistics import ratio
+from ovgpu.kernels.fields import derivative
+from ovgpu.kernels.groups import Groups
 from ovgpu.kernels.resample import resample
 
 PLANE_CELLS, VOLUME_CELLS = 80, 40
@@ -19,43 +21,95 @@ FIELD = 1.6
 """The patch's side, in units of the longest side of the lesion's bounding box."""
 
 
-class Patches(NamedTuple):
-    """Float64 ``(n, row, column)`` for planes, or ``(n, plane, row, column)`` for volumes."""
+class Patches:
+    """Float64 ``(n, row, column)`` for planes, or ``(n, plane, row, column)`` for volumes.
 
-    grey: Array
-    usable: Array
-    """The share of a cell that holds echoes, from 0 to 1."""
-    inside: Array
-    """The share of a cell that lies in the mask, from 0 to 1."""
+    What several families of features need is computed once, on first use.
+    """
+
+    def __init__(self, grey: Array, usable: Array, inside: Array) -> None:
+        self.grey = grey
+        self.usable = usable
+        """The share of a cell that holds echoes, from 0 to 1."""
+        self.inside = inside
+        """The share of a cell that lies in the mask, from 0 to 1."""
+
+    @classmethod
+    def of_cells(cls, cells: Array) -> "Patches":
+        """From `plane_cells`."""
+        grey, usable, inside = (cells[:, layer].astype(np.float64) for layer in range(3))
+        return cls(grey, usable / 255, inside / 255)
+
+    @cached_property
+    def near(self) -> Array:
+        """The mask, slightly blurred."""
+        return blur(self.inside, 0.04)
+
+    @cached_property
+    def far(self) -> Array:
+        """The mask, much blurred."""
+        return blur(self.inside, 0.12)
+
+    @cached_property
+    def interior(self) -> Array:
+        """The mask, fading towards its border."""
+        return self.inside * fourth_power(self.near)
+
+    @cached_property
+    def ring(self) -> Array:
+        """A band around the mask, clear of its border."""
+        return (1 - self.inside) * self.far * fourth_power(1 - self.near)
+
+    @cached_property
+    def filled(self) -> Array:
+        """Grey values with overlays and the frame filled in, whose edges would be steep slopes."""
+        filling = blur(self.grey * self.usable, 0.04) / (blur(self.usable, 0.04) + 1e-6)
+        return filling + self.usable * (self.grey - filling)
+
+    @cached_property
+    def trusted(self) -> Array:
+        """How far to trust each cell's slope of `filled`, from 0 to 1."""
+        return self.usable * fourth_power(blur(self.usable, 0.02))
 
 
-def plane_patches(region: Region, spacing: tuple[float, float]) -> Patches:
-    """``spacing`` is between rows and between columns, in any one unit."""
+def plane_cells(region: Region, spacing: Array) -> Array:
+    """Uint8 ``(plane, 3, row, column)``: each plane's patch, in an eighth of the memory.
+
+    ``spacing`` is ``(plane, 2)``: between rows and between columns, in any one unit.
+    """
     centre, size = bounds(region.mask)
-    steps = backend_of(size).xp.asarray(np.divide(spacing, spacing[0]))
+    steps = spacing / spacing[:, :1]
     side = FIELD * (size * steps).max(axis=1, keepdims=True)
-    boxes = boxes_around(centre, side / steps)
-    cells = resample(region.pixels, region.usable, region.mask, boxes, (PLANE_CELLS,) * 2)
-    grey, usable, inside = cells.astype(np.float64)
-    return Patches(grey, usable / 255, inside / 255)
+    return _cells(region, boxes_around(centre, side / steps), PLANE_CELLS)
 
 
-def volume_patch(region: Region, box: Array) -> Patches:
-    """``box`` is a host array ``(3, 2)``: the patch's start and size in voxels along each axis."""
-    xp = backend_of(region.pixels).xp
-    planes = len(region.pixels)
-    boxes = xp.asarray(np.tile(box[1:].T.ravel(), (planes, 1)))
-    cells = resample(region.pixels, region.usable, region.mask, boxes, (VOLUME_CELLS,) * 2)
-    grey, usable, inside = cells.reshape(3, planes, -1).astype(np.float64)
+def volume_cells(region: Region, boxes: Array) -> Array:
+    """The same for planes of volumes, each with its volume's box: top, left, height and width."""
+    return _cells(region, boxes, VOLUME_CELLS)
 
-    # The same area weights across the planes, in whole numbers so that the sums are exact.
-    step = box[0, 1] / VOLUME_CELLS
-    centres, width = box[0, 0] + step * (np.arange(VOLUME_CELLS)[:, None] + 0.5), max(step, 1)
-    ends = np.arange(planes + 1).clip(centres - width / 2, centres + width / 2)
-    weights = xp.asarray(np.diff(np.rint(256 * (ends - centres) / width)))
+
+def _cells(region: Region, boxes: Array, side: int) -> Array:
+    return resample(region.pixels, region.usable, region.mask, boxes, (side, side)).swapaxes(0, 1)
+
+
+def volume_patches(cells: Array, volumes: Groups, spans: Array) -> Patches:
+    """Resample `volume_cells` across the planes, with the same area weights as within them.
+
+    ``spans`` is ``(volume, 2)``: where each patch starts among its own planes, and its length.
+    """
+    xp = volumes.backend.xp
+    rows, real = volumes.padded_rows()
+    start, step = spans[:, :1, None], spans[:, 1:, None] / VOLUME_CELLS
+    centres, width = start + step * (xp.arange(VOLUME_CELLS)[:, None] + 0.5), xp.maximum(step, 1)
+    ends = xp.arange(rows.shape[1] + 1)
+    ends = xp.minimum(xp.maximum(ends, centres - width / 2), centres + width / 2)
+    # In whole numbers, so that the sums are exact.
+    weights = xp.diff(xp.rint(256 * (ends - centres) / width)) * real[:, None]
+    layers = (cells[:, layer].reshape(len(cells), -1).take(rows, axis=0) for layer in range(3))
+    grey, usable, inside = (layer.astype(np.float64) for layer in layers)
     seen = weights @ usable
     fields = ratio(weights @ (grey * usable), seen, 0), seen / 65280, weights @ inside / 65280
-    return Patches(*(field.reshape(1, *(VOLUME_CELLS,) * 3) for field in fields))
+    return Patches(*(field.reshape(-1, *(VOLUME_CELLS,) * 3) for field in fields))
 
 
 @cache
@@ -66,25 +120,21 @@ def _gaussian(cells: int, sigma: float) -> Array:
 def blur(field: Array, share: float) -> Array:
     """A Gaussian over each patch, with zeros beyond it; sigma is a share of the lesion's size.
 
-    On so small a grid, a matrix product an axis is several times faster than a wide filter.
+    On so small a grid, a matrix product an axis is several times faster than a wide filter. It
+    also keeps its weights on a GPU, where cuCIM's `gaussian` would upload them at each call.
     """
-    backend = backend_of(field)
     cells = field.shape[-1]
-    matrix = backend.xp.asarray(_gaussian(cells, share * cells / FIELD))
+    matrix = constant(_gaussian(cells, share * cells / FIELD), field)
     blurred = matrix @ (field @ matrix)
     if field.ndim == 4:
         blurred = matrix @ blurred.reshape(len(field), cells, -1)
     return blurred.reshape(field.shape)
 
 
-def filled(patches: Patches) -> tuple[Array, Array]:
-    """Grey values to take slopes of, and how far to trust each cell's slope, from 0 to 1.
-
-    Filling overlays and the frame from their surroundings keeps their edges out of the slopes.
-    """
-    grey, usable, _ = patches
-    filling = blur(grey * usable, 0.04) / (blur(usable, 0.04) + 1e-6)
-    return filling + usable * (grey - filling), usable * blur(usable, 0.02) ** 4
+def fourth_power(field: Array) -> Array:
+    """Ten times as fast as ``field ** 4``."""
+    square = field * field
+    return square * square
 
 
 def total(field: Array) -> Array:
@@ -99,18 +149,14 @@ def each(values: Array, like: Array) -> Array:
 
 def slopes(field: Array) -> list[Array]:
     """The gradient along each of the patch's axes, per cell."""
-    return list(backend_of(field).xp.gradient(field, axis=tuple(range(1, field.ndim))))
+    return [derivative(field, axis) for axis in range(1, field.ndim)]
+
+
+def dot(first: list[Array], second: list[Array]) -> Array:
+    """Of two vector fields, each a list of its components."""
+    products = [a * b for a, b in zip(first, second, strict=True)]
+    return sum(products[1:], products[0])
 
 
 def norm(vectors: list[Array]) -> Array:
-    return backend_of(vectors[0]).xp.sqrt(sum(part * part for part in vectors))
-
-
-def spread(values: Array, weights: Array) -> tuple[Array, Array]:
-    """The weighted mean and standard deviation over each patch; NaN where nothing has weight."""
-    xp = backend_of(values).xp
-    mass = total(weights)
-    mass = xp.where(mass > 1e-6, mass, np.nan)
-    mean = total(weights * values) / mass
-    deviation = values - each(mean, values)
-    return mean, xp.sqrt(total(weights * deviation * deviation) / mass)
+    return backend_of(vectors[0]).xp.sqrt(dot(vectors, vectors))

@@ -6,10 +6,11 @@ import numpy as np
 
 from ovgpu.backend import Array, backend_of
 from ovgpu.kernels.resample import resample
+from ovgpu.kernels.tallies import Extents, plane_extents
 
 
 class Region(NamedTuple):
-    """Stacks ``(plane, row, column)`` of one shape on one device."""
+    """Stacks ``(plane, row, column)`` of one shape on one device. Any padding is all zeros."""
 
     pixels: Array
     mask: Array
@@ -20,19 +21,24 @@ class Region(NamedTuple):
     def echoes(self) -> Array:
         return self.mask & self.usable
 
-    def resampled(self, boxes: Array, shape: tuple[int, int]) -> "Region":
-        """Each plane's box (top, left, height, width) on a grid of ``shape``."""
-        grey, usable, mask = resample(self.pixels, self.usable, self.mask, boxes, shape)
+    def resampled(
+        self, boxes: Array, shape: tuple[int, int], grids: Array | None = None
+    ) -> "Region":
+        """Each plane's box (top, left, height, width) on a grid; see `resample`."""
+        grey, usable, mask = resample(self.pixels, self.usable, self.mask, boxes, shape, grids)
         return Region(grey, mask > 127, usable > 127)
 
 
 def bounds(mask: Array) -> tuple[Array, Array]:
-    """The centre and the size of each plane's bounding box, as float64 ``(plane, 2)``."""
-    xp = backend_of(mask).xp
-    profiles = mask.any(axis=2), mask.any(axis=1)
-    start = xp.stack([profile.argmax(1) for profile in profiles], axis=1)
-    stop = xp.stack([p.shape[1] - p[:, ::-1].argmax(1) for p in profiles], axis=1)
-    return (start + stop) / 2, (stop - start).astype(np.float64)
+    """`centre_and_size` of each plane's bounding box."""
+    return centre_and_size(plane_extents(mask))
+
+
+def centre_and_size(box: Extents) -> tuple[Array, Array]:
+    """Both float64 ``(plane, 2)``. An empty box is one pixel wide."""
+    xp = backend_of(box.area).xp
+    start, stop = xp.stack([box.top, box.left], axis=1), xp.stack([box.bottom, box.right], axis=1)
+    return (start + stop) / 2, xp.maximum(stop - start, 1).astype(np.float64)
 
 
 def boxes_around(centre: Array, size: Array) -> Array:

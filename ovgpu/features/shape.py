@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Array, backend_of
-from ovgpu.features.patches import Patches, blur, each, norm, slopes, spread, total
+from ovgpu.backend.transfer import constant
+from ovgpu.features.patches import Patches, blur, each, norm, slopes, total
 from ovgpu.features.statistics import ratio
+from ovgpu.kernels.fields import derivative, weighted_moments
 
 
 def shape_features(patches: Patches) -> dict[str, Array]:
@@ -54,16 +56,16 @@ def shape_features(patches: Patches) -> dict[str, Array]:
         rounded = xp.clip(0.5 + (smooth - 0.5) * share * cells * 1.5, 0, 1)
         features[f"lobes_{name}"] = ratio(total(xp.maximum(inside - rounded, 0)), border)
         features[f"notches_{name}"] = ratio(total(xp.maximum(rounded - inside, 0)), border)
-    for name, share in (("fine", 0.015), ("coarse", 0.04)):
-        gradient = slopes(blur(inside, share))
+    for name, smooth in (("fine", blur(inside, 0.015)), ("coarse", patches.near)):
+        gradient = slopes(smooth)
         steepness = norm(gradient)
         # The divergence of the inward normal is positive where the outline is concave.
         normals = enumerate((part / (steepness + 1e-3) for part in gradient), 1)
-        curvature = sum(xp.gradient(part, axis=along) for along, part in normals)
+        curvature = sum(derivative(part, along) for along, part in normals)
         outline = steepness * steepness
-        features[f"curvature_{name}"] = spread(xp.abs(curvature), outline)[0]
-        features[f"curvature_sd_{name}"] = spread(curvature, outline)[1]
-        features[f"concavity_{name}"] = spread(xp.maximum(curvature, 0), outline)[0]
+        features[f"curvature_{name}"] = weighted_moments(xp.abs(curvature), outline)[0]
+        features[f"curvature_sd_{name}"] = weighted_moments(curvature, outline)[1]
+        features[f"concavity_{name}"] = weighted_moments(xp.maximum(curvature, 0), outline)[0]
     return {f"shape_{name}": value for name, value in features.items()}
 
 
@@ -79,8 +81,7 @@ def _projections(dimensions: int, cells: int) -> NDArray[Any]:
 
 def _solidity(mask: Array) -> Array:
     """The mask's share of the tightest polygon or polyhedron with those faces."""
-    xp = backend_of(mask).xp
-    along = xp.asarray(_projections(mask.ndim - 1, mask.shape[-1]))
+    along = constant(_projections(mask.ndim - 1, mask.shape[-1]), mask)
     flat = mask.reshape(len(mask), 1, -1)
     hull = True
     for position in (along, 2**14 - along):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ovgpu.backend import Array, backend_of
+from ovgpu.backend.transfer import constant
 
 _QUANTILES = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
 
@@ -39,7 +40,7 @@ def first_order(values: Array, counts: Array) -> dict[str, Array]:
     xp = backend_of(counts).xp
     total = counts.sum(-1)
     shares = counts / xp.maximum(total, 1)[:, None]
-    low, p10, p25, median, p75, p90, high = quantiles(values, counts, xp.asarray(_QUANTILES))
+    low, p10, p25, median, p75, p90, high = quantiles(values, counts, constant(_QUANTILES, counts))
 
     mean = xp.where(low == high, low, (shares * values).sum(-1))
     deviation = values - mean[:, None]

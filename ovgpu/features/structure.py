@@ -6,7 +6,8 @@ They are Gaussian derivatives of the logarithm of the echoes, which the gain bar
 import numpy as np
 
 from ovgpu.backend import Array, backend_of
-from ovgpu.features.patches import Patches, blur, filled, norm, slopes
+from ovgpu.features.patches import Patches, blur, norm, slopes
+from ovgpu.kernels.fields import derivative
 
 _DARK = 10  # grey values added before the logarithm, since fluid is near zero
 _SCALES = {"fine": 0.01, "medium": 0.025, "coarse": 0.06}
@@ -16,15 +17,10 @@ def structure_features(patches: Patches) -> dict[str, Array]:
     """Of planes only."""
     inside = patches.inside
     xp = backend_of(inside).xp
-    grey, trusted = filled(patches)
-    logarithm = xp.log(grey + _DARK)
-    near, far = blur(inside, 0.04), blur(inside, 0.12)
-    zones = {
-        "inside": inside * near**4,
-        "border": near * (1 - near),
-        "around": (1 - inside) * far * (1 - near) ** 4,
-    }
-    weights = xp.stack([zone * trusted for zone in zones.values()], axis=1)
+    logarithm = xp.log(patches.filled + _DARK)
+    border = patches.near * (1 - patches.near)
+    zones = {"inside": patches.interior, "border": border, "around": patches.ring}
+    weights = xp.stack([zone * patches.trusted for zone in zones.values()], axis=1)
     weights = weights.reshape(len(inside), len(zones), -1)
     mass = weights.sum(axis=2, keepdims=True)
     weights = weights / xp.where(mass > 1e-6, mass, np.nan)
@@ -33,12 +29,12 @@ def structure_features(patches: Patches) -> dict[str, Array]:
         """(zone, plane)"""
         return (weights @ field.reshape(len(field), -1, 1))[..., 0].T
 
-    normal = slopes(far)
+    normal = slopes(patches.far)
     length = norm(normal) + 1e-9
     features: dict[str, Array] = {}
     for scale, share in _SCALES.items():
-        down, across = slopes(blur(logarithm, share) / blur(xp.ones_like(grey[:1]), share))
-        (down_twice, twist), across_twice = slopes(down), xp.gradient(across, axis=2)
+        down, across = slopes(blur(logarithm, share) / blur(xp.ones_like(inside[:1]), share))
+        (down_twice, twist), across_twice = slopes(down), derivative(across, 2)
         squares, laplacian = down * down + across * across, down_twice + across_twice
         edges, blobs = mean(squares) + 1e-6, mean(laplacian * laplacian) + 1e-8
         ridges = mean((down_twice - across_twice) ** 2 + 4 * twist * twist)

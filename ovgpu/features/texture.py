@@ -5,6 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
+from ovgpu import budget
 from ovgpu.backend import Array, backend_of
 from ovgpu.errors import OvgpuError
 from ovgpu.features.matrices import cooccurrence_features, run_length_features
@@ -13,8 +14,6 @@ from ovgpu.kernels.marginals import Marginals, fold_tables
 from ovgpu.kernels.texture import count_texture, table_shape
 
 ANGLES = (0, 45, 90, 135)
-# Tables are counted and folded in batches that fit the CPU's cache or the GPU's memory.
-_TABLE_BYTES = {"cpu": 2**21, "gpu": 2**31}
 
 
 def texture_features(
@@ -100,7 +99,11 @@ def _count(
 ) -> tuple[Marginals, Array]:
     backend = backend_of(pixels)
     plane_bytes = 4 * math.prod(table_shape(pixels.shape, levels, per_plane))
-    step = max(1, _TABLE_BYTES[backend.device] // plane_bytes) if per_plane else len(pixels)
+    step = (
+        max(1, budget.TEXTURE_TABLE_BYTES[backend.device] // plane_bytes)
+        if per_plane
+        else len(pixels)
+    )
     sums, histograms = [], []
     for start in range(0, len(pixels), step):
         batch = slice(start, start + step)

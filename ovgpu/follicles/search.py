@@ -1,19 +1,19 @@
 """Where in a scan to look for follicles, and at what scale."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.backend import Array, Device, backend_of, get_backend, to_host
+from ovgpu.backend import Array, backend_of, to_host
 from ovgpu.errors import OvgpuError
 from ovgpu.follicles.finder import find_follicles
 from ovgpu.follicles.measure import diameter_of, tidy
 from ovgpu.follicles.settings import Threshold
 from ovgpu.follicles.smoothing import Floats, Level
 from ovgpu.follicles.threshold import threshold_follicles
-from ovgpu.preprocess.view import field_of_view
 from ovgpu.scan import Scan
 
 _USUAL_DEPTH_MM = 60
@@ -29,7 +29,9 @@ class Search:
 
     scan: Scan
     ovary: NDArray[np.bool_] | None
-    device: Device = "cpu"
+    crop: Callable[..., list[Array]]
+    """``crop(box, *names)`` gives a box of the scan on its device: ``pixels``, ``fan``, ``clean``,
+    ``valid`` if the scan has that, or the ovary as ``given``."""
 
     @property
     def flat(self) -> bool:
@@ -47,29 +49,26 @@ class Search:
 
         ``threshold`` asks for the finder of Purnama et al., which takes sections only.
         """
-        xp = get_backend(self.device).xp
-        pixels = self.scan.pixels[planes]
         ovary = None if self.ovary is None else self.ovary[planes]
-        labels = np.zeros(pixels.shape, np.uint16)
+        labels = np.zeros(self.scan.pixels[planes].shape, np.uint16)
         if ovary is not None and not ovary.any():
             return labels
         spacing = self._working_spacing
-        box = (slice(None),) * 3 if ovary is None else _around(ovary, _MARGIN_MM / spacing)
-        valid = None if self.scan.valid is None else xp.asarray(self.scan.valid[planes])
-        if self.flat or ovary is None:
-            whole = xp.asarray(pixels)
-            fan, clean = (part[box] for part in field_of_view(whole, valid))
-            grey = whole[box]
-            if self.flat:
-                grey = _without_marks(grey, fan, clean, True if valid is None else valid[box])
-            # A drawn picture may have no fan to find; the black around it holds no closed space.
-            region = fan | ~fan.any(axis=(1, 2), keepdims=True)
-        else:
-            grey = xp.asarray(pixels[box])
+        box: tuple[slice, ...] = (slice(None),) * 3
         if ovary is not None:
-            region = xp.asarray(ovary[box])
-        if valid is not None and not self.flat:
-            region = region & valid[box]
+            box = _around(ovary, _MARGIN_MM / spacing)
+        own = range(len(self.scan.pixels))[planes][box[0]]
+        names = ["pixels", "fan", "clean", *["given"] * (ovary is not None)]
+        names += ["valid"] * (self.scan.valid is not None)
+        stacks = self.crop((slice(own.start, own.stop), *box[1:]), *names)
+        layers = dict(zip(names, stacks, strict=True))
+        grey, fan, clean = stacks[:3]
+        if self.flat:
+            grey = _without_marks(grey, fan, clean, layers.get("valid", True))
+        # A drawn picture may have no fan to find; the black around it holds no closed space.
+        region = layers.get("given", fan | ~fan.any(axis=(1, 2), keepdims=True))
+        if "valid" in layers and not self.flat:
+            region = region & layers["valid"]
 
         if threshold and self.flat:
             found = threshold_follicles(grey, region, threshold)

@@ -11,7 +11,7 @@ from ovgpu.features.gabor import gabor_magnitudes
 from ovgpu.features.statistics import entropy, histogram_statistics
 from ovgpu.follicles.settings import FollicleSettings
 from ovgpu.follicles.smoothing import Floats
-from ovgpu.preprocess.histograms import plane_histograms
+from ovgpu.kernels.tallies import plane_histograms
 
 _SIDE = 32
 """Crops are resampled to this many pixels a side, so that they share one stack."""
@@ -37,8 +37,8 @@ def follicle_features(
     inner = slice(_MARGIN, -_MARGIN)
     magnitudes = gabor_magnitudes(xp.asarray(np.stack(crops)), settings.gabor)[..., inner, inner]
     peak = xp.maximum(magnitudes.max(axis=(1, 2, 3), keepdims=True), 1e-3)
-    levels = xp.rint(255 * magnitudes / peak).astype(np.int32).reshape(-1, _SIDE**2)
-    counts = plane_histograms(levels)
+    levels = xp.rint(255 * magnitudes / peak).astype(np.uint8).reshape(-1, _SIDE**2)
+    counts = plane_histograms(levels, xp.ones(levels.shape, bool))
     moments = histogram_statistics(counts)
     values = {
         "mean": moments["stat_mean"] / 255,

@@ -4,7 +4,7 @@ import numpy as np
 
 from ovgpu.backend import Array, backend_of
 from ovgpu.follicles.settings import Threshold
-from ovgpu.preprocess.histograms import plane_histograms
+from ovgpu.kernels.tallies import plane_histograms
 from ovgpu.preprocess.shapes import dilate, erode, label_planes
 
 _GAP = 8
@@ -16,10 +16,9 @@ def threshold_follicles(pixels: Array, region: Array, settings: Threshold) -> Ar
     backend = backend_of(pixels)
     xp = backend.xp
     sigma = (0, settings.sigma, settings.sigma)
-    smooth = backend.ndimage.gaussian_filter(
-        pixels.astype(np.float32), sigma, truncate=2 / settings.sigma
-    )
-    smooth = xp.rint(smooth).astype(np.int32)
+    gaussian = backend.skimage("filters").gaussian
+    smooth = gaussian(pixels.astype(np.float32), sigma, mode="reflect", truncate=2 / settings.sigma)
+    smooth = xp.rint(smooth).astype(np.uint8)
 
     planes, rows, columns = pixels.shape
     below = plane_histograms(smooth, region).cumsum(axis=1)

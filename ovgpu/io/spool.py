@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ovgpu import budget
 from ovgpu.errors import OvgpuError
-
-IN_MEMORY_BYTES = 128 * 1024**2
 
 
 class _Spool(mmap.mmap):
@@ -21,7 +20,7 @@ class _Spool(mmap.mmap):
 def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """A zeroed array. A large one lives in an unlinked temporary file, gone with the array."""
     size = prod(shape) * np.dtype(dtype).itemsize
-    if size <= IN_MEMORY_BYTES:
+    if size <= budget.IN_MEMORY_BYTES:
         return np.zeros(shape, dtype)
     try:
         with tempfile.TemporaryFile() as file:

@@ -13,6 +13,7 @@ import numpy as np
 from ovgpu.backend import Array, backend_of
 from ovgpu.backend.cuda import blocks, launch
 from ovgpu.backend.jit import compiled, frozen
+from ovgpu.backend.transfer import constant
 
 _SOURCE = Path(__file__).with_suffix(".cu")
 _THREADS = 256
@@ -63,7 +64,7 @@ def run_trees(bank: Array, trees: Trees, gate: int, belief: int) -> Array:
     out = backend.xp.zeros((planes, side, side), np.uint8)
     if backend.is_gpu:
         numbers = map(np.int32, (len(trees.leaves), gate, belief, planes, maps, side, REACH))
-        grid, sigmoid = (blocks(out.size, _THREADS),), backend.xp.asarray(_SIGMOID)
+        grid, sigmoid = (blocks(out.size, _THREADS),), constant(_SIGMOID, bank)
         launch(_SOURCE, "run_trees", grid, (_THREADS,), bank, *trees, sigmoid, out, *numbers)
     else:
         flat = bank.reshape(planes, maps * wide * wide)

@@ -1,4 +1,4 @@
-// The fan's outline, and burned-in marks. See fan.py.
+// Speckle, the fan's outline, and burned-in marks. See fan.py.
 
 __device__ void straighten(int* margins, int rows, int empty, int* corners) {
     int count = 0;
@@ -18,19 +18,37 @@ __device__ void straighten(int* margins, int rows, int empty, int* corners) {
     }
 }
 
+// Grid: (plane, share of its pixels).
+extern "C" __global__ void find_speckle(const unsigned char* __restrict__ pixels,
+                                        const int* __restrict__ sizes, unsigned char* speckle,
+                                        int rows, int columns, int black, int jump) {
+    const long long plane = (long long)blockIdx.x * rows * columns;
+    const int width = sizes[2 * blockIdx.x + 1];
+    for (int i = blockIdx.y * blockDim.x + threadIdx.x; i < rows * columns; i += gridDim.y * blockDim.x) {
+        const unsigned char* pixel = pixels + plane + i;
+        const auto drifts = [=](int by) { return pixel[by] != *pixel && abs(pixel[by] - *pixel) <= jump; };
+        const int column = i % columns;
+        const bool found = *pixel > black && ((column >= 2 && drifts(-2)) || (column + 2 < width && drifts(2)));
+        speckle[plane + i] = found ? 255 : 0;
+    }
+}
+
 // One block a plane.
 extern "C" __global__ void wrap_echoes(const unsigned char* echo, const unsigned char* body,
-                                       int* work, unsigned char* fan, int rows, int columns,
-                                       int high, int wide) {
+                                       const int* sizes, const int* cells, int* work,
+                                       unsigned char* fan, int most_rows, int stride,
+                                       int most_high, int cell_stride) {
     static __shared__ int ends[2];
-    echo += (long long)blockIdx.x * rows * columns;
-    fan += (long long)blockIdx.x * rows * columns;
-    body += (long long)blockIdx.x * high * wide;
-    int* left = work + (long long)blockIdx.x * 4 * rows;
+    const int rows = sizes[2 * blockIdx.x], columns = sizes[2 * blockIdx.x + 1];
+    const int high = cells[2 * blockIdx.x], wide = cells[2 * blockIdx.x + 1];
+    echo += (long long)blockIdx.x * most_rows * stride;
+    fan += (long long)blockIdx.x * most_rows * stride;
+    body += (long long)blockIdx.x * most_high * cell_stride;
+    int* left = work + (long long)blockIdx.x * 4 * most_rows;
     int* right = left + rows;
     const auto counts = [=](int r, int c) {
-        return echo[r * columns + c] &&
-               body[(2 * r + 1) * high / (2 * rows) * wide + (2 * c + 1) * wide / (2 * columns)];
+        return echo[r * stride + c] &&
+               body[(2 * r + 1) * high / (2 * rows) * cell_stride + (2 * c + 1) * wide / (2 * columns)];
     };
     if (threadIdx.x == 0) {
         ends[0] = rows;
@@ -58,28 +76,30 @@ extern "C" __global__ void wrap_echoes(const unsigned char* echo, const unsigned
         int first = top;
         while (first < face && !counts(first, c)) ++first;
         for (int r = first < face ? first : top; r < bottom; ++r) {
-            fan[r * columns + c] = c >= left[r] && c < columns - right[r];
+            fan[r * stride + c] = c >= left[r] && c < columns - right[r];
         }
     }
 }
 
-// One thread a pixel.
-extern "C" __global__ void erase_marks(const unsigned char* pixels, unsigned char* clean,
-                                       int planes, int rows, int columns, int bright, int white,
-                                       int step, int width, int halo) {
-    const long long at = (long long)blockIdx.x * blockDim.x + threadIdx.x;
-    if (at >= (long long)planes * rows * columns || !clean[at]) return;
-    const int row = at / columns % rows, column = at % columns;
-    for (int r = max(row - halo, width); r <= min(row + halo, rows - 1 - width); ++r) {
-        for (int c = max(column - halo, width); c <= min(column + halo, columns - 1 - width); ++c) {
-            const unsigned char* pixel = pixels + at + (r - row) * columns + (c - column);
-            if (*pixel < bright) continue;
-            const int limit = *pixel - step;
-            const bool upright = pixel[-width] <= limit && pixel[width] <= limit;
-            const bool level = pixel[-width * columns] <= limit && pixel[width * columns] <= limit;
-            if (upright || (level && *pixel >= white)) {
-                clean[at] = 0;
-                return;
+// Grid: (plane, share of its pixels). Each thread looks for a stroke within its pixel's halo.
+extern "C" __global__ void erase_marks(const unsigned char* __restrict__ pixels,
+                                       const int* __restrict__ sizes, unsigned char* clean,
+                                       int most_rows, int stride, int bright, int white, int step,
+                                       int width, int halo) {
+    const int rows = sizes[2 * blockIdx.x], columns = sizes[2 * blockIdx.x + 1];
+    pixels += (long long)blockIdx.x * most_rows * stride;
+    clean += (long long)blockIdx.x * most_rows * stride;
+    for (int i = blockIdx.y * blockDim.x + threadIdx.x; i < rows * stride; i += gridDim.y * blockDim.x) {
+        if (!clean[i]) continue;
+        const int row = i / stride, column = i % stride;
+        for (int r = max(row - halo, width); r <= min(row + halo, rows - 1 - width); ++r) {
+            for (int c = max(column - halo, width); c <= min(column + halo, columns - 1 - width); ++c) {
+                const unsigned char* pixel = pixels + r * stride + c;
+                if (*pixel < bright) continue;
+                const int limit = *pixel - step;
+                const bool upright = pixel[-width] <= limit && pixel[width] <= limit;
+                const bool level = pixel[-width * stride] <= limit && pixel[width * stride] <= limit;
+                if (upright || (level && *pixel >= white)) clean[i] = 0;
             }
         }
     }

@@ -8,6 +8,7 @@ import numpy as np
 from ovgpu.backend import Array, backend_of
 from ovgpu.backend.cuda import blocks, launch
 from ovgpu.backend.jit import compiled, frozen
+from ovgpu.backend.transfer import constant
 
 _SOURCE = Path(__file__).with_suffix(".cu")
 _THREADS = 128
@@ -47,7 +48,7 @@ def run_stumps(planes: Array, within: Array, stumps: Stumps, window: int) -> Arr
     if backend.is_gpu:
         numbers = map(np.int32, (*planes.shape, window, len(stumps.stages)))
         grid = (blocks(alive.size, _THREADS),)
-        tables = map(xp.asarray, stumps)
+        tables = (constant(table, planes) for table in stumps)
         launch(_SOURCE, "run_stumps", grid, (_THREADS,), integrals, *tables, alive, *numbers)
     else:
         _run(integrals, frozen(stumps.corners), frozen(stumps.splits), frozen(stumps.stages), alive)

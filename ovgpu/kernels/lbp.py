@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Array, backend_of
-from ovgpu.backend.cuda import blocks, launch
+from ovgpu.backend.cuda import launch_by_plane
 from ovgpu.backend.jit import compiled, frozen
 
 _SOURCE = Path(__file__).with_suffix(".cu")
-_THREADS = 256
-_PIXELS_A_THREAD = 32
 
 
 def count_patterns(pixels: Array, mask: Array) -> Array:
@@ -25,10 +23,9 @@ def count_patterns(pixels: Array, mask: Array) -> Array:
     planes, rows, columns = pixels.shape
     counts = xp.zeros((planes, 256), np.uint32)
     if backend.is_gpu:
-        grid = (planes, min(blocks(rows * columns, _THREADS * _PIXELS_A_THREAD), 1024))
         stacks = xp.ascontiguousarray(pixels), xp.ascontiguousarray(mask)
         sizes = np.int32(rows), np.int32(columns)
-        launch(_SOURCE, "count_patterns", grid, (_THREADS,), *stacks, counts, *sizes)
+        launch_by_plane(_SOURCE, "count_patterns", pixels.shape, *stacks, counts, *sizes)
     else:
         _count(frozen(pixels), frozen(mask).view(np.uint8), counts)
     return counts

@@ -1,4 +1,5 @@
-// Resample a box of each plane to one grid. One thread takes one cell; edges are in 16ths of a pixel.
+// Resample a box of each plane to one grid. Grid: (plane, share of its cells).
+// Edges are in 16ths of a pixel.
 
 struct Span { long long low, high; };
 
@@ -15,28 +16,30 @@ __device__ __forceinline__ long long overlap(Span span, long long pixel) {
 extern "C" __global__ void resample(const unsigned char* __restrict__ pixels,
                                     const unsigned char* __restrict__ usable,
                                     const unsigned char* __restrict__ mask,
-                                    const long long* __restrict__ boxes, unsigned char* cells,
-                                    int planes, int rows, int columns, int height, int width) {
-  const long long cell = (long long)blockIdx.x * blockDim.x + threadIdx.x;
-  const long long count = (long long)planes * height * width;
-  if (cell >= count) return;
-  const long long plane = cell / width / height;
+                                    const long long* __restrict__ boxes,
+                                    const int* __restrict__ grids, unsigned char* cells, int rows,
+                                    int columns, int height, int width) {
+  const long long plane = blockIdx.x, layer = (long long)gridDim.x * height * width;
   const long long* box = boxes + 4 * plane;
-  const Span down = edges(box[0], box[2], cell / width % height, height);
-  const Span across = edges(box[1], box[3], cell % width, width);
+  const int high = grids[2 * plane], wide = grids[2 * plane + 1];
+  for (int i = blockIdx.y * blockDim.x + threadIdx.x; i < high * wide; i += gridDim.y * blockDim.x) {
+    const Span down = edges(box[0], box[2], i / wide, high);
+    const Span across = edges(box[1], box[3], i % wide, wide);
 
-  long long grey = 0, seen = 0, covered = 0;
-  for (long long row = max(down.low >> 4, 0LL); row < rows && row * 16 < down.high; ++row)
-    for (long long column = max(across.low >> 4, 0LL); column < columns && column * 16 < across.high; ++column) {
-      const long long at = (plane * rows + row) * columns + column;
-      const long long weight = overlap(down, row) * overlap(across, column);
-      grey += weight * usable[at] * pixels[at];
-      seen += weight * usable[at];
-      covered += weight * mask[at];
-    }
+    long long grey = 0, seen = 0, covered = 0;
+    for (long long row = max(down.low >> 4, 0LL); row < rows && row * 16 < down.high; ++row)
+      for (long long column = max(across.low >> 4, 0LL); column < columns && column * 16 < across.high; ++column) {
+        const long long at = (plane * rows + row) * columns + column;
+        const int weight = overlap(down, row) * overlap(across, column);
+        grey += weight * usable[at] * pixels[at];
+        seen += weight * usable[at];
+        covered += weight * mask[at];
+      }
 
-  const double area = (down.high - down.low) * (across.high - across.low);
-  cells[cell] = (int)(grey / (double)max(seen, 1LL) + 0.5);
-  cells[count + cell] = (int)(255 * seen / area + 0.5);
-  cells[2 * count + cell] = (int)(255 * covered / area + 0.5);
+    const double area = (down.high - down.low) * (across.high - across.low);
+    unsigned char* cell = cells + (plane * height + i / wide) * width + i % wide;
+    cell[0] = (int)(grey / (double)max(seen, 1LL) + 0.5);
+    cell[layer] = (int)(255 * seen / area + 0.5);
+    cell[2 * layer] = (int)(255 * covered / area + 0.5);
+  }
 }

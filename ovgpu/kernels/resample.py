@@ -7,35 +7,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Array, backend_of
-from ovgpu.backend.cuda import blocks, launch
+from ovgpu.backend.cuda import launch_by_plane
 from ovgpu.backend.jit import compiled, frozen
+from ovgpu.kernels.cells import whole_planes
 
 _SOURCE = Path(__file__).with_suffix(".cu")
-_THREADS = 256
 _UNIT = 16  # cell edges lie on sixteenths of a pixel
 
 
 def resample(
-    pixels: Array, usable: Array, mask: Array, boxes: Array, shape: tuple[int, int]
+    pixels: Array,
+    usable: Array,
+    mask: Array,
+    boxes: Array,
+    shape: tuple[int, int],
+    grids: Array | None = None,
 ) -> Array:
     """Uint8 ``(3, plane, *shape)``: each cell's mean usable grey value, and the 255ths of it that
     are usable and that lie in the mask.
 
     ``boxes`` is ``(plane, 4)``: top, left, height and width in pixels. A box may reach past the
     plane, where nothing is usable. A cell is at least a pixel wide, so enlarging is bilinear.
+    With ``grids``, ``(plane, 2)``, each plane has its own number of cells, padded to ``shape``.
     """
     backend = backend_of(pixels)
     xp = backend.xp
     boxes = xp.ascontiguousarray(xp.rint(boxes * _UNIT).astype(np.int64))
-    cells = xp.empty((3, len(pixels), *shape), np.uint8)
+    cells = xp.zeros((3, len(pixels), *shape), np.uint8)
+    grids = whole_planes(cells[0]) if grids is None else xp.ascontiguousarray(grids, np.int32)
     if backend.is_gpu:
-        stacks = (xp.ascontiguousarray(stack) for stack in (pixels, usable, mask))
-        sizes = map(np.int32, (*pixels.shape, *shape))
-        grid = (blocks(cells[0].size, _THREADS),)
-        launch(_SOURCE, "resample", grid, (_THREADS,), *stacks, boxes, cells, *sizes)
+        arrays = *(xp.ascontiguousarray(stack) for stack in (pixels, usable, mask)), boxes, grids
+        numbers = map(np.int32, (*pixels.shape[1:], *shape))
+        launch_by_plane(_SOURCE, "resample", cells.shape[1:], *arrays, cells, *numbers)
     else:
         known, inside = (frozen(stack).view(np.uint8) for stack in (usable, mask))
-        _resample(frozen(pixels), known, inside, boxes, cells)
+        _resample(frozen(pixels), known, inside, boxes, grids, cells)
     return cells
 
 
@@ -52,20 +58,30 @@ def _resample(
     usable: NDArray[Any],
     mask: NDArray[Any],
     boxes: NDArray[Any],
+    grids: NDArray[Any],
     cells: NDArray[Any],
 ) -> None:
+    """Sums run down the columns first. A cell's sum is then a difference of their running total."""
     planes, rows, columns = pixels.shape
-    _, _, height, width = cells.shape
-    sums = np.empty((3, columns), np.int32)
-    across = np.empty((width, 2), np.int64)
+    sums = np.zeros((3, columns + 1), np.int32)
+    running = np.zeros((columns + 1, 3), np.int64)
+    ends, widths = np.empty((cells.shape[3], 2), np.uint64), np.empty(cells.shape[3])
+    totals = np.empty((3, cells.shape[3]))
+    one, unit = np.uint64(1), np.uint64(_UNIT)
     for plane in range(planes):
+        height, width = grids[plane]
         for j in range(width):
-            across[j, 0], across[j, 1] = _edges(boxes[plane, 1], boxes[plane, 3], j, width)
-        first = np.uint64(min(max(across[0, 0] // _UNIT, 0), columns))
-        stop = np.uint64(min(max(across[-1, 1] // _UNIT + 1, 0), columns))
+            left, right = _edges(boxes[plane, 1], boxes[plane, 3], j, width)
+            widths[j] = right - left
+            ends[j, 0] = min(max(left, 0), columns * _UNIT)
+            ends[j, 1] = min(max(right, 0), columns * _UNIT)
+        first = ends[0, 0] // unit
+        stop = min(ends[width - 1, 1] // unit + one, np.uint64(columns))
+        running[first] = 0
         for i in range(height):
             top, bottom = _edges(boxes[plane, 0], boxes[plane, 2], i, height)
-            sums[:] = 0
+            for x in range(first, stop):
+                sums[0, x] = sums[1, x] = sums[2, x] = 0
             for row in range(max(top // _UNIT, 0), min(-(-bottom // _UNIT), rows)):
                 weight = np.int32(min(bottom, (row + 1) * _UNIT) - max(top, row * _UNIT))
                 values, known, inside = pixels[plane, row], usable[plane, row], mask[plane, row]
@@ -74,15 +90,19 @@ def _resample(
                     sums[0, x] += counted * values[x]
                     sums[1, x] += counted
                     sums[2, x] += weight * inside[x]
+            grey = seen = covered = 0
+            for x in range(first, stop):
+                grey, seen, covered = grey + sums[0, x], seen + sums[1, x], covered + sums[2, x]
+                running[x + one, 0], running[x + one, 1], running[x + one, 2] = grey, seen, covered
             for j in range(width):
-                left, right = across[j, 0], across[j, 1]
-                grey = seen = covered = 0
-                for column in range(max(left // _UNIT, 0), min(-(-right // _UNIT), columns)):
-                    share = min(right, (column + 1) * _UNIT) - max(left, column * _UNIT)
-                    grey += share * sums[0, np.uint64(column)]
-                    seen += share * sums[1, np.uint64(column)]
-                    covered += share * sums[2, np.uint64(column)]
-                area = (bottom - top) * (right - left)
-                cells[0, plane, i, j] = np.uint8(grey / max(seen, 1) + 0.5)
-                cells[1, plane, i, j] = np.uint8(255 * seen / area + 0.5)
-                cells[2, plane, i, j] = np.uint8(255 * covered / area + 0.5)
+                a, b = ends[j, 0] // unit, ends[j, 1] // unit
+                into_a, into_b = np.int64(ends[j, 0] % unit), np.int64(ends[j, 1] % unit)
+                for k in range(3):
+                    whole = _UNIT * (running[b, k] - running[a, k])
+                    totals[k, j] = whole + into_b * sums[k, b] - into_a * sums[k, a]
+            # Apart from the sums, so that the divisions run as vectors.
+            for j in range(width):
+                area = (bottom - top) * widths[j]
+                cells[0, plane, i, j] = np.int32(totals[0, j] / max(totals[1, j], 1) + 0.5)
+                cells[1, plane, i, j] = np.int32(255 * totals[1, j] / area + 0.5)
+                cells[2, plane, i, j] = np.int32(255 * totals[2, j] / area + 0.5)

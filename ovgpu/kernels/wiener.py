@@ -5,36 +5,36 @@ from pathlib import Path
 import numpy as np
 
 from ovgpu.backend import Array, backend_of
-from ovgpu.backend.cuda import blocks, launch
-from ovgpu.backend.jit import compiled
+from ovgpu.backend.cuda import launch_by_plane
+from ovgpu.backend.jit import compiled, frozen
 
 _SOURCE = Path(__file__).with_suffix(".cu")
-_THREADS = 128
 MAX_SIZE = 11
 """The widest window whose sums fit 16 bits."""
 
 
-def wiener_planes(pixels: Array, size: int) -> Array:
-    """Filter each uint8 plane with an odd window of at most `MAX_SIZE`. Edges repeat."""
+def wiener_planes(pixels: Array, size: int, sizes: Array) -> Array:
+    """Filter each uint8 plane with an odd window of at most `MAX_SIZE`. Edges repeat.
+
+    ``sizes`` is int32 ``(plane, 2)``: each plane's own rows and columns within a padded stack.
+    """
     backend = backend_of(pixels)
     xp = backend.xp
     pixels = xp.ascontiguousarray(pixels)
-    out = xp.empty(pixels.shape, xp.uint8)
+    out = xp.zeros(pixels.shape, xp.uint8)
     if backend.is_gpu:
-        planes, rows, columns = pixels.shape
-        noise = xp.zeros(planes, xp.uint64)
-        grid = (planes * blocks(rows * columns, _THREADS),)
-        sizes = (np.int32(rows), np.int32(columns), np.int32(size))
-        launch(_SOURCE, "wiener_noise", grid, (_THREADS,), pixels, noise, *sizes)
-        launch(_SOURCE, "wiener_blend", grid, (_THREADS,), pixels, noise, out, *sizes)
+        noise = xp.zeros(len(pixels), xp.uint64)
+        numbers = tuple(map(np.int32, (*pixels.shape[1:], size)))
+        launch_by_plane(_SOURCE, "wiener_noise", pixels.shape, pixels, sizes, noise, *numbers)
+        launch_by_plane(_SOURCE, "wiener_blend", pixels.shape, pixels, sizes, noise, out, *numbers)
     else:
         # A tuple's length is part of its type, so the loops over the window unroll.
-        _filter(pixels, (0,) * size, out)
+        _filter(frozen(pixels), sizes, (0,) * size, out)
     return out
 
 
 @compiled
-def _filter(pixels: Array, window: tuple[int, ...], out: Array) -> None:
+def _filter(pixels: Array, sizes: Array, window: tuple[int, ...], out: Array) -> None:
     planes, rows, columns = pixels.shape
     size = len(window)
     half, area = size // 2, size * size
@@ -44,7 +44,7 @@ def _filter(pixels: Array, window: tuple[int, ...], out: Array) -> None:
     sums = np.empty((rows, columns), np.int16)
     variances = np.empty((rows, columns), np.int32)  # times area squared
     for p in range(planes):
-        noise = 0
+        rows, columns, noise = sizes[p, 0], sizes[p, 1], 0
         for c in range(columns):
             inner[c] = inner_squares[c] = 0
         for r in range(-size, rows):

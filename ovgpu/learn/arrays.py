@@ -6,23 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.backend import Array, Backend
+from ovgpu.backend import Array
+from ovgpu.backend.transfer import constant
 
 
 class Arrays(dict[str, NDArray[Any]]):
-    """Named host arrays that remember their copies on a device."""
+    """Named host arrays that never change."""
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:
         super().__init__({name: np.array(array, order="C") for name, array in arrays.items()})
-        self._copies: dict[str, dict[str, Array]] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Arrays, (dict(self),)
-
-    def on(self, backend: Backend) -> dict[str, Array]:
-        if backend.device not in self._copies:
-            self._copies[backend.device] = {k: backend.xp.asarray(v) for k, v in self.items()}
-        return self._copies[backend.device]
+    def beside(self, like: Array) -> dict[str, Array]:
+        """The arrays on the device of ``like``."""
+        return {name: constant(array, like) for name, array in self.items()}
 
     def check(self, shapes: Mapping[str, str], **sizes: int) -> None:
         """Raise unless the arrays are finite and have ``shapes``, written a letter an axis."""

@@ -2,19 +2,33 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.backend import Array, backend_of, to_host
+from ovgpu.backend import Array, backend_of
+from ovgpu.backend.transfer import constant, download
 from ovgpu.errors import OvgpuError
+from ovgpu.kernels.groups import Groups
 from ovgpu.learn import novelty, scaling
 from ovgpu.learn.arrays import Arrays
 from ovgpu.learn.calibration import probabilities
 from ovgpu.learn.decision import UNCERTAIN, Decision
 from ovgpu.learn.predictors import Predictor
-from ovgpu.learn.samples import Floats, Indices, pool
+from ovgpu.learn.samples import Floats, Indices
+
+
+class Scores(NamedTuple):
+    """A classifier's numbers for several cases, on their device."""
+
+    probabilities: Array
+    """(cases, classes)"""
+    plane_probabilities: Array
+    """(planes, classes)"""
+    novelty: Array
+    """(cases,)"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +58,7 @@ class Member:
     weight: float
 
     def evidence(self, scaled: Array) -> Array:
-        inputs = backend_of(scaled).xp.asarray(self.inputs)
-        return self.weight * self.predictor.evidence(scaled[:, inputs])
+        return self.weight * self.predictor.evidence(scaled[:, constant(self.inputs, scaled)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,35 +81,51 @@ class Classifier:
     summary: Mapping[str, Any]
     """What training chose and why, as JSON. ``notes`` lists what the user should be told."""
 
-    def score(self, features: Mapping[str, Array], weight: Array) -> Score:
-        """Score one case from each feature's value and the region's pixels, both a plane."""
-        absent = [name for name in self.features if name not in features]
-        if absent:
-            raise OvgpuError(f"the model needs the feature {absent[0]!r}: train it again")
-        columns = [features[name] for name in self.features]
-        return self.score_rows(backend_of(columns[0]).xp.stack(columns, axis=1), weight)
+    @cached_property
+    def _bias(self) -> Floats:
+        return np.array(self.bias, float)
 
-    def score_rows(self, values: Array, weight: Array) -> Score:
-        """`score` for a matrix (planes, `features`)."""
-        xp = backend_of(values).xp
-        weight = to_host(weight).astype(float)
-        case = np.zeros(len(weight), np.intp)
+    def score_cases(self, values: Array, weights: Array, cases: Groups) -> Scores:
+        """``values`` is (planes, `features`), and ``weights`` each plane's region in pixels."""
+        xp = cases.backend.xp
+        scaled = self.scaler(values.astype(np.float64))
+        # BLAS rounds a row by its place in the matrix, so a CPU multiplies case by case. Results
+        # are then the same to the last bit, however the cases are divided among the workers.
+        blocks = [scaled] if cases.backend.is_gpu else np.split(scaled, cases.edges[1:-1])
+        evidence = [sum(member.evidence(block) for member in self.members) for block in blocks]
+        logits = xp.concatenate(evidence) + constant(self._bias, values)
+        totals = cases.sum(weights)[:, None]
 
-        scaled = self.scaler(values.astype(xp.float64))
-        evidence = [member.evidence(scaled) for member in self.members]
-        logits = to_host(sum(evidence[1:], evidence[0])) + self.bias
-        pooled = probabilities(pool(logits, weight, case), self.patients)
-        forced, margin = self.decide(pooled[0])
-        defined = to_host(xp.isfinite(values))
-        (distance,) = self.mahalanobis.distance(to_host(scaled), defined, weight, case)
+        def pooled(rows: Array) -> Array:
+            return cases.sum(rows * weights[:, None]) / totals
+
+        distances = self.mahalanobis.distance(pooled(scaled), pooled(~xp.isfinite(values)))
+        return Scores(
+            probabilities(pooled(logits), self.patients),
+            probabilities(logits, self.patients),
+            distances / self.radius,
+        )
+
+    def verdict(self, scores: Scores) -> Score:
+        """The decision for the one case that ``scores`` holds, on the host."""
+        (shares,), planes, (distance,) = scores
+        forced, margin = self.decide(shares)
         return Score(
-            probabilities=pooled[0],
-            plane_probabilities=probabilities(logits, self.patients),
+            probabilities=shares,
+            plane_probabilities=planes,
             prediction=UNCERTAIN if margin < self.decision.band else forced,
             margin=margin,
             forced=forced,
-            novelty=float(distance / self.radius),
+            novelty=float(distance),
         )
+
+    def score_rows(self, values: Array, weight: Array) -> Score:
+        """`score_cases` and `verdict` for the planes of one case."""
+        backend = backend_of(values)
+        scores = self.score_cases(
+            values, backend.xp.asarray(weight), Groups([len(values)], backend)
+        )
+        return self.verdict(Scores(*download(scores)))
 
     def decide(self, shares: Floats) -> tuple[str, float]:
         """The class for one case's probabilities, and its margin in log odds."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ovgpu.backend import Array, backend_of
 from ovgpu.learn.arrays import Arrays
 from ovgpu.learn.samples import Floats, Indices, pool
 
@@ -22,15 +23,14 @@ class Mahalanobis:
 
     arrays: Arrays
 
-    def distance(
-        self, scaled: Floats, defined: NDArray[np.bool_], weight: Floats, case: Indices
-    ) -> Floats:
-        """The Mahalanobis distance of each case's mean plane."""
-        fitted = self.arrays
-        whitened = (pool(scaled, weight, case) - fitted["centre"]) @ fitted["whitening"]
+    def distance(self, scaled: Array, undefined: Array) -> Array:
+        """Of each case, from each feature's mean over the planes, and how often it is undefined."""
+        fitted = self.arrays.beside(scaled)
+        # A product a case, whose rounding cannot depend on the other cases.
+        whitened = ((scaled - fitted["centre"])[:, None] @ fitted["whitening"])[:, 0]
         # Undefined features are filled with the mean, which would make a blank scan look typical.
-        absent = pool((~defined).astype(float), weight, case) @ fitted["expected"]
-        return np.sqrt((whitened**2).sum(axis=1) + _UNDEFINED**2 * absent)
+        absent = (undefined * fitted["expected"]).sum(axis=1)
+        return backend_of(scaled).xp.sqrt((whitened**2).sum(axis=1) + _UNDEFINED**2 * absent)
 
 
 def fit_mahalanobis(

@@ -142,7 +142,7 @@ class Predictor:
     def scores(self, rows: Array) -> Array:
         """(rows, classes) decision values or shares of votes, on the device of ``rows``."""
         backend = backend_of(rows)
-        formula, arrays = _FORMS[self.form].formula, self.arrays.on(backend)
+        formula, arrays = _FORMS[self.form].formula, self.arrays.beside(rows)
         blocks = (rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS))
         return backend.xp.concatenate([formula(b, **arrays, **self.constants) for b in blocks])
 

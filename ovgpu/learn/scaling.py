@@ -22,8 +22,7 @@ class Scaler:
     arrays: Arrays
 
     def __call__(self, values: Array) -> Array:
-        backend = backend_of(values)
-        xp, fitted = backend.xp, self.arrays.on(backend)
+        xp, fitted = backend_of(values).xp, self.arrays.beside(values)
         compressed = xp.arcsinh((values - fitted["median"]) / fitted["spread"])
         return xp.where(
             xp.isfinite(compressed), (compressed - fitted["mean"]) / fitted["deviation"], 0.0

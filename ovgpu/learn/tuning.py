@@ -135,6 +135,11 @@ class InnerFolds:
             defined = np.isfinite(fold.test.values[:, fold.train.columns])
             mahalanobis = fold.train.mahalanobis()
             found.append(
-                mahalanobis.distance(fold.scaled, defined, fold.test.weight, fold.test.case)
+                mahalanobis.distance(
+                    *(
+                        pool(rows, fold.test.weight, fold.test.case)
+                        for rows in (fold.scaled, ~defined)
+                    )
+                )
             )
         return np.concatenate(found)

@@ -3,8 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ovgpu.case import Record
 from ovgpu.io import spool
 from ovgpu.planes import is_sparse
+
+
+def compare_masks(mask: NDArray[np.bool_], truth: NDArray[np.bool_], record: Record) -> None:
+    """Add the masks' `overlap` and their Dice to a case's record."""
+    record.arrays["overlap"] = overlap(mask, truth)
+    record.row["dice"] = dice(record.arrays["overlap"])
 
 
 def overlap(mask: NDArray[np.bool_], truth: NDArray[np.bool_]) -> NDArray[np.int64]:

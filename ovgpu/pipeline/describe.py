@@ -1,74 +1,46 @@
-"""Measure each region and compute its features."""
+"""Compute each region's features: a row for each voting plane of the wave."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.backend import Array, to_host
+from ovgpu import budget
+from ovgpu.backend import Array
 from ovgpu.errors import OvgpuError
-from ovgpu.features.extract import Features, outline_features, plane_features, prepare_planes
-from ovgpu.features.patches import FIELD, Patches, volume_patch
+from ovgpu.features.extract import (
+    Features,
+    Table,
+    in_blocks,
+    outline_features,
+    plane_features,
+    shape_at_spacing,
+)
+from ovgpu.features.patches import FIELD, VOLUME_CELLS, volume_cells, volume_patches
 from ovgpu.features.regions import Region
 from ovgpu.features.settings import FeatureSettings
 from ovgpu.features.texture import texture_features
-from ovgpu.pipeline.finding import LEAST_PIXELS, Finding
-from ovgpu.pipeline.outline import usable
+from ovgpu.kernels.groups import Groups
+from ovgpu.kernels.tallies import plane_histograms
+from ovgpu.pipeline.finding import LEAST_PIXELS, Finding, Parcel
+from ovgpu.pipeline.outline import REGION
+from ovgpu.pipeline.subject import Subject
+from ovgpu.pipeline.wave import Layers, Wave
 from ovgpu.planes import evenly
-from ovgpu.scan import Kind, Scan
-from ovgpu.segment.measure import measure
+from ovgpu.scan import Scan
 
 
 def require_scale(scan: Scan, settings: FeatureSettings) -> None:
+    """Refuse, while it is read, a scan that these features cannot be taken of."""
     if settings.needs_scale and None in scan.spacing_mm[1:]:
         raise OvgpuError(
             "this workflow needs millimetres and the scan has no scale: "
             "give spacing_mm in the manifest"
         )
-
-
-def measure_lesion(finding: Finding) -> dict[str, float | None]:
-    scan, box = finding.scan, finding.box.copy()
-    margin = np.diff(box[1:]) // 4 + 4  # the surrounding tissue is the reference for echogenicity
-    box[1:] += margin * (-1, 1)
-    kind: Kind = "volume" if finding.is_solid else "image"
-    if kind == "image":
-        box[0] = finding.areas.argmax() + np.array([0, 1])
-    return measure(*_crop(finding, box)[0], kind=kind, spacing_mm=scan.spacing_mm)
-
-
-def describe(findings: Sequence[Finding], settings: FeatureSettings) -> None:
-    """Choose each finding's planes, and fill in their features."""
-    for finding in findings:
-        finding.planes = choose_planes(finding.usable_areas, settings)
-        if not finding.planes.size:
-            hidden = not finding.usable_areas.any()
-            cause = "under colour, calipers or text" if hidden else "beyond the middle planes"
-            finding.notes.append(f"the whole region lies {cause}, so it has no features")
-    findings = [finding for finding in findings if finding.planes.size]
-
-    # A scan that is walked in slabs is described in slabs too, since it must never be held whole.
-    slabs: list[list[Features]] = [[] for _ in findings]
-    waiting: dict[int, Any] = {}
-    for index, finding in enumerate(findings):
-        extremes = []
-        for region in _regions(finding, finding.planes):
-            echoes = region.echoes
-            extremes += [(region.pixels * echoes).max(), (~region.pixels * echoes).max()]
-            prepared = prepare_planes(region, _plane_spacing(finding.scan), settings)
-            if len(region.pixels) == len(finding.planes):
-                waiting[index] = prepared
-            else:
-                slabs[index] += plane_features([prepared], settings)
-        _note_oddities(finding, to_host(finding.slabs.backend.xp.stack(extremes)))
-    for index, features in zip(waiting, plane_features([*waiting.values()], settings), strict=True):
-        slabs[index].append(features)
-
-    wholes = outline_features([_volume_patch(finding, settings) for finding in findings], settings)
-    for finding, parts, whole in zip(findings, slabs, wholes, strict=True):
-        whole |= _volume_texture(finding, settings)
-        _record(finding, parts, {f"{name}_3d": value for name, value in whole.items()}, settings)
+    if settings.spacing_mm:
+        shape_at_spacing(scan.pixels.shape[1:], scan.spacing_mm[1:], settings.spacing_mm)
 
 
 def choose_planes(areas: NDArray[np.int64], settings: FeatureSettings) -> NDArray[np.intp]:
@@ -82,82 +54,130 @@ def choose_planes(areas: NDArray[np.int64], settings: FeatureSettings) -> NDArra
     return evenly(planes, settings.most_planes or len(planes))
 
 
-def _note_oddities(finding: Finding, extremes: NDArray[np.uint8]) -> None:
-    """``extremes`` alternates each slab's brightest value with its darkest, inverted."""
+def describe(
+    wave: Wave[Subject],
+    layers: Layers,
+    findings: Sequence[Finding],
+    settings: FeatureSettings,
+    parcel: Parcel,
+) -> Table:
+    """The features of findings whose `planes` are chosen. A volume's own fill each of its rows."""
+    xp = wave.backend.xp
+    voters = Groups([len(finding.planes) for finding in findings], wave.backend)
+    planes = np.concatenate([finding.first + finding.planes for finding in findings])
+    sizes, spacing = wave.sizes[planes], wave.spacing[planes]
+    slabs, histograms = [], []
+    for rows, stacks in layers.walk(planes, *REGION):
+        region = Region(*stacks)
+        histograms.append(plane_histograms(region.pixels, region.echoes))
+        slabs.append(plane_features(region, sizes[rows], spacing[rows], settings))
+
+    # Each block of columns, and which findings have it.
+    everyone = np.ones(len(findings), bool)
+    blocks = [(Table.below_each_other(slabs), everyone)]
+    for table, having in _whole_volumes(layers, findings, settings):
+        values = xp.full((len(findings), len(table.names)), np.nan)
+        values[xp.asarray(np.flatnonzero(having))] = table.values
+        names = tuple(f"{name}_3d" for name in table.names)
+        blocks.append((Table(names, voters.repeat(values)), having))
+    if settings.shape and settings.shape.size_mm:
+        areas = np.concatenate([finding.areas[finding.planes] for finding in findings])
+        diameters = 2 * np.sqrt(areas * spacing.prod(axis=1) / np.pi)
+        blocks.append((Table(("shape_diameter_mm",), xp.asarray(diameters[:, None])), everyone))
+
+    names_by_block = tuple(table.names for table, _ in blocks)
+    for finding, *has in zip(findings, *(having.tolist() for _, having in blocks), strict=True):
+        finding.names, finding.columns = _own_columns(names_by_block, tuple(has))
+    table = Table.side_by_side(table for table, _ in blocks)
+    owners = [finding.arrays for finding in findings]
+    parcel.add("features", table.values, owners, voters.counts)
+    parcel.add("greys", voters.sum(xp.concatenate(histograms)) > 0, owners)
+    return table
+
+
+def feature_notes(finding: Finding, settings: FeatureSettings | None) -> Iterator[str]:
+    """What the user should know of a finding's features."""
+    if settings is None or finding.is_empty or not finding.subject.needs_features:
+        return
+    if not finding.planes.size:
+        hidden = not finding.usable_areas.any()
+        cause = "under colour, calipers or text" if hidden else "beyond the middle planes"
+        yield f"the whole region lies {cause}, so it has no features"
+        return
     largest = int(finding.weights.max())
     if largest < LEAST_PIXELS:
-        plural = "s" * (largest > 1)
-        finding.notes.append(f"the region has only {largest} usable pixel{plural} in a plane")
-    elif np.diff(finding.box[1:]).min() == 1:
-        finding.notes.append("the region is one line of pixels")
-    elif extremes[::2].max() == ~extremes[1::2].max():
-        finding.notes.append("the region is flat: all its pixels have one value")
-
-
-def _record(
-    finding: Finding, parts: list[Features], whole: Features, settings: FeatureSettings
-) -> None:
-    """Bring the features to the host in one table. A volume's own features fill every row."""
-    xp, count = finding.slabs.backend.xp, len(finding.planes)
-    tables = [xp.concatenate([xp.stack(list(part.values())) for part in parts], axis=1)]
-    if whole:
-        tables.append(xp.tile(xp.stack(list(whole.values())), (1, count)))
-    finding.names, finding.values = (*parts[0], *whole), to_host(xp.concatenate(tables)).T
-    if settings.shape and settings.shape.size_mm:
-        area_mm2 = finding.areas[finding.planes] * np.prod(_plane_spacing(finding.scan))
-        finding.names += ("shape_diameter_mm",)
-        finding.values = np.column_stack([finding.values, 2 * np.sqrt(area_mm2 / np.pi)])
-
+        yield f"the region has only {largest} usable pixel{'s' * (largest > 1)} in a plane"
+    elif (finding.box[1:, 1] - finding.box[1:, 0]).min() == 1:
+        yield "the region is one line of pixels"
+    elif np.count_nonzero(finding.arrays["greys"]) == 1:
+        yield "the region is flat: all its pixels have one value"
+    if finding.is_solid and None in finding.scan.spacing_mm and (settings.shape or settings.margin):
+        yield "without its spacing, a volume has no shape or margin features in 3D"
     if undefined := int(np.isnan(finding.values).any(axis=0).sum()):
-        finding.notes.append(
+        yield (
             f"{undefined} features are undefined in a plane or all, where the region is too thin "
             "or has no echoes around it"
         )
 
 
-def _plane_spacing(scan: Scan) -> tuple[float, float]:
-    _, row_mm, column_mm = scan.spacing_mm
-    return (row_mm, column_mm) if row_mm and column_mm else (1.0, 1.0)
+@lru_cache(maxsize=16)
+def _own_columns(
+    blocks: tuple[tuple[str, ...], ...], has: tuple[bool, ...]
+) -> tuple[tuple[str, ...], NDArray[np.intp]]:
+    names = sum((block for block, own in zip(blocks, has, strict=True) if own), ())
+    return names, np.flatnonzero(np.repeat(has, [len(block) for block in blocks]))
 
 
-def _regions(
-    finding: Finding, wanted: NDArray[np.intp], window: tuple[slice, ...] = ()
-) -> Iterator[Region]:
-    for planes, pixels, view in finding.slabs.walk(wanted):
-        mask = finding.slabs.take(finding.mask, planes)
-        stacks = pixels, mask, usable(finding.slabs, planes, view, mask)
-        yield Region(*(stack[:, *window] for stack in stacks))
+def _whole_volumes(
+    layers: Layers, findings: Sequence[Finding], settings: FeatureSettings
+) -> Iterator[tuple[Table, NDArray[np.bool_]]]:
+    """Tables with a row for each finding that has such features, and which findings those are."""
+    solid = np.array([finding.is_solid for finding in findings])
+    scaled = solid & [None not in finding.scan.spacing_mm for finding in findings]
+    if (settings.shape or settings.margin) and scaled.any():
+        yield _outlines(layers, [*compress(findings, scaled)], settings), scaled
+    if settings.texture and settings.texture.volume and solid.any():
+        levels = settings.texture.levels
+        tables = (_texture(layers, finding, levels) for finding in compress(findings, solid))
+        yield Table.below_each_other(tables), solid
 
 
-def _crop(finding: Finding, box: Array) -> tuple[Region, NDArray[np.int64]]:
-    """The part of the scan that a box ``(3, 2)`` touches, and where that part starts."""
-    start = np.floor(box[:, 0]).astype(np.int64).clip(0)
-    stop = np.minimum(np.ceil(box[:, 1]).astype(np.int64), finding.scan.pixels.shape)
-    window = tuple(map(slice, start[1:].tolist(), stop[1:].tolist()))
-    xp = finding.slabs.backend.xp
-    regions = _regions(finding, np.arange(start[0], stop[0]), window)
-    first, *others = (Region(*map(xp.ascontiguousarray, region)) for region in regions)
-    whole = Region(*map(xp.concatenate, zip(first, *others, strict=True))) if others else first
-    return whole, start
+def _outlines(layers: Layers, findings: Sequence[Finding], settings: FeatureSettings) -> Table:
+    """Shape and margin in 3D, on a cube around each lesion."""
+    backend = layers.backend
+    boxes = np.array([finding.box for finding in findings])
+    spacing = np.array([finding.scan.spacing_mm for finding in findings])
+    longest_mm = ((boxes[:, :, 1] - boxes[:, :, 0]) * spacing).max(axis=1, keepdims=True)
+    size = FIELD * longest_mm / spacing
+    start = boxes.mean(axis=2) - size / 2
+    low = np.floor(start[:, 0] - 1).clip(0).astype(np.intp)
+    high = np.minimum(np.ceil(start[:, 0] + size[:, 0] + 1), [len(f.areas) for f in findings])
+    volumes = Groups(high - low, backend)
+    planes = (low + [f.first for f in findings] - volumes.edges[:-1]).repeat(volumes.counts)
+    windows = backend.xp.asarray(np.c_[start[:, 1:], size[:, 1:]].repeat(volumes.counts, axis=0))
+    spans = backend.xp.asarray(np.c_[start[:, 0] - low, size[:, 0]])
+    cells = layers.map(
+        lambda rows, *region: volume_cells(Region(*region), windows[rows]),
+        planes + np.arange(len(planes)),
+        *REGION,
+    )
+
+    def features(block: slice) -> Features:
+        edges = volumes.edges[block.start : block.stop + 1]
+        own = Groups(np.diff(edges), backend)
+        patches = volume_patches(cells[int(edges[0]) : int(edges[-1])], own, spans[block])
+        return outline_features(patches, settings)
+
+    return in_blocks(features, len(findings), VOLUME_CELLS**3, budget.PATCH_CELLS[backend.device])
 
 
-def _volume_patch(finding: Finding, settings: FeatureSettings) -> Patches | None:
-    scan = finding.scan
-    if not finding.is_solid or not (settings.shape or settings.margin):
-        return None
-    if None in scan.spacing_mm:
-        finding.notes.append("without its spacing, a volume has no shape or margin features in 3D")
-        return None
-    spacing = np.array(scan.spacing_mm)
-    size = FIELD * (np.diff(finding.box)[:, 0] * spacing).max() / spacing
-    start = finding.box.mean(axis=1) - size / 2
-    region, origin = _crop(finding, np.stack([start - 1, start + size + 1], axis=1))
-    return volume_patch(region, np.stack([start - origin, size], axis=1))
+def _texture(layers: Layers, finding: Finding, levels: int) -> Table:
+    """Over 13 directions, on the voxels of the lesion's box. Each lesion's box is its own size."""
+    window = slice(None), *(slice(*ends) for ends in finding.box[1:].tolist())
 
+    def crop(_: slice, pixels: Array, mask: Array, usable: Array) -> Array:
+        echoes = (mask[window] & usable[window]).view(np.uint8)
+        return layers.backend.xp.stack([pixels[window], echoes], axis=1)
 
-def _volume_texture(finding: Finding, settings: FeatureSettings) -> Features:
-    if not finding.is_solid or not (settings.texture and settings.texture.volume):
-        return {}
-    region, _ = _crop(finding, finding.box)
-    levels = settings.texture.levels
-    return texture_features(region.pixels, region.echoes, levels=levels, per_plane=False)
+    box = layers.map(crop, finding.first + np.arange(*finding.box[0]), *REGION)
+    return Table.of(texture_features(box[:, 0], box[:, 1], levels=levels, per_plane=False))

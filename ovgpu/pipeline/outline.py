@@ -1,94 +1,105 @@
 """Find each scan's region."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ovgpu.backend import Array, to_host
-from ovgpu.pipeline.finding import LEAST_PIXELS, Finding, Source, Subject
-from ovgpu.pipeline.slabs import Planes, Slabs
+from ovgpu.kernels.masks import pack_boxes, packed_bytes
+from ovgpu.kernels.tallies import plane_extents
+from ovgpu.pipeline.finding import LEAST_PIXELS, Finding, Parcel, Source
+from ovgpu.pipeline.subject import Subject
+from ovgpu.pipeline.wave import Layers, Planes, Stacks, Wave
 from ovgpu.preprocess.view import View
-from ovgpu.segment.base import Segmenter
+from ovgpu.segment.base import Cases, Layout, Segmenter
 
-_DETECTED_AT_ONCE = {"cpu": 256, "gpu": 8192}
+REGION = ("pixels", "mask", "usable")
+"""The layers that make a `Region`."""
 
 
-def outline(
-    subjects: Sequence[Subject], scans: Sequence[Slabs], segmenter: Segmenter | None
-) -> list[Finding]:
-    bare = [i for i, subject in enumerate(subjects) if subject.mask is None]
-    joined: dict[int, Array] = {}
-    if segmenter and bare:
-        lesions = _lesions([subjects[i] for i in bare], [scans[i] for i in bare], segmenter)
-        joined = dict(zip(bare, lesions, strict=True))
-    return [
-        _region(slabs, subject.mask, segmenter, joined.get(index))
-        for index, (subject, slabs) in enumerate(zip(subjects, scans, strict=True))
+def outline(wave: Wave[Subject], sources: Sequence[Source], segmenter: Segmenter | None) -> Layers:
+    """The wave's layers with ``mask``, each case's region, and ``usable``, its scan's echoes."""
+    xp = wave.backend.xp
+    given = np.array([source == "given" for source in sources])
+    joined = None if segmenter is None or given.all() else _lesions(wave, ~given, segmenter)
+
+    def masks(planes: Planes, stacks: Stacks) -> Stacks:
+        view = View(*(stacks[name] for name in View._fields))
+        mask = view.fan
+        if segmenter and joined is not None:
+            mask = segmenter.to_scan(joined[planes], view)
+        if not given.any():
+            return {"mask": mask, "usable": view.clean}
+        if given.all():
+            mask = stacks["given"]
+        else:
+            chosen = xp.asarray(given.repeat(wave.cases.counts)[planes])
+            mask = xp.where(chosen[:, None, None], stacks["given"], mask)
+        # A given mask overrules the fan, but not calipers, text or colour.
+        beyond = mask & ~view.fan
+        if "valid" in stacks:
+            beyond &= stacks["valid"]
+        return {"mask": mask, "usable": view.clean | beyond}
+
+    return wave.layers.extended(masks)
+
+
+def _lesions(wave: Wave[Subject], wanted: Array, segmenter: Segmenter) -> Array:
+    """Every plane's lesion on the segmenter's grid; none in the cases that are not ``wanted``."""
+    xp, chosen = wave.backend.xp, np.flatnonzero(wanted).tolist()
+    planes = wave.planes_of(chosen)
+    grids = wave.layers.map(
+        lambda _, pixels, *view: segmenter.to_grid(pixels, View(*view)),
+        planes,
+        *("pixels", *View._fields),
+    )
+    layouts = [
+        Layout(s.scan.kind, s.scan.pixels.shape, s.scan.locate(s.seed) if s.seed else None)
+        for s in (wave.subjects[case] for case in chosen)
     ]
+    joined = segmenter.locate(grids, Cases(layouts, wave.backend))
+    if wanted.all():
+        return joined
+    everywhere = xp.zeros((wave.shape[0], *joined.shape[1:]), np.uint8)
+    everywhere[xp.asarray(planes)] = joined
+    return everywhere
 
 
-def usable(slabs: Slabs, planes: Planes, view: View, mask: Array) -> Array:
-    """Where there are echoes. A mask overrules the fan, but not calipers, text or colour."""
-    beyond = mask & ~view.fan
-    if slabs.scan.valid is not None:
-        beyond &= slabs.take(slabs.scan.valid, planes)
-    return view.clean | beyond
+def survey_regions(wave: Wave[Subject], layers: Layers, sources: Sequence[Source]) -> list[Finding]:
+    """A finding for each case. Waits for the regions' areas and boxes, which plan the rest."""
 
+    def tally(_: slice, mask: Array, usable: Array) -> Array:
+        return wave.backend.xp.stack([*plane_extents(mask), plane_extents(mask & usable).area], 1)
 
-def _lesions(
-    subjects: Sequence[Subject], scans: Sequence[Slabs], segmenter: Segmenter
-) -> Iterator[Array]:
-    """Each scan's lesion on the segmenter's grid, where all their planes share one stack."""
-    backend = scans[0].backend
-    xp, step = backend.xp, _DETECTED_AT_ONCE[backend.device]
-    parts = (segmenter.to_grid(pixels, view) for s in scans for _, pixels, view in s.walk())
-    grids = xp.concatenate(list(parts))
-    starts = range(0, len(grids), step)
-    evidence = xp.concatenate([segmenter.detect(grids[i : i + step]) for i in starts])
-    start = 0
-    for subject in subjects:
-        scan = subject.scan
-        own = slice(start, start := start + len(scan.pixels))
-        yield segmenter.join(
-            evidence[own],
-            grids[own],
-            kind=scan.kind,
-            shape=scan.pixels.shape,
-            seed=scan.locate(subject.seed) if subject.seed else None,
+    table = to_host(layers.map(tally, np.arange(wave.shape[0]), "mask", "usable")).astype(np.int64)
+    firsts, areas = wave.cases.edges[:-1], table[:, 0]
+    specks = np.maximum.reduceat(areas, firsts) < LEAST_PIXELS
+    table[(specks & (np.array(sources) == "automatic")).repeat(wave.cases.counts)] = 0
+
+    number = np.arange(len(table)) - firsts.repeat(wave.cases.counts)
+    drawn, beyond = areas[:, None] > 0, max(wave.shape)
+    starts = np.minimum.reduceat(np.where(drawn, np.c_[number, table[:, 1:3]], beyond), firsts)
+    stops = np.maximum.reduceat(np.c_[number + 1, table[:, 3:5]] * drawn, firsts)
+    boxes = np.stack([np.minimum(starts, stops), stops], axis=2)
+    middles = ((table[:, 1:3] + table[:, 3:5]) // 2).tolist()
+    findings = []
+    for case, (subject, source) in enumerate(zip(wave.subjects, sources, strict=True)):
+        own = wave.cases.rows(case)
+        largest = int(areas[own].argmax())
+        row, column = middles[own.start + largest]
+        centre = largest, row, column
+        findings.append(
+            Finding(subject, own.start, source, areas[own], table[own, 5], boxes[case], centre)
         )
+    return findings
 
 
-def _region(
-    slabs: Slabs, given: Array | None, segmenter: Segmenter | None, joined: Array | None
-) -> Finding:
-    xp = slabs.backend.xp
-    source: Source = "given" if given is not None else "automatic" if segmenter else "field_of_view"
-    counts, rows, columns = [], [], []
-
-    def masks() -> Iterator[tuple[Planes, Array]]:
-        for planes, _, view in slabs.walk():
-            if given is not None:
-                mask = slabs.take(given, planes)
-            elif segmenter and joined is not None:
-                mask = segmenter.to_scan(joined[planes], view)
-            else:
-                mask = view.fan
-            echoes = mask & usable(slabs, planes, view, mask)
-            counts.append(xp.stack([_areas(mask), _areas(echoes)]))
-            shadow = mask.any(axis=0)
-            rows.append(shadow.any(axis=1))
-            columns.append(shadow.any(axis=0))
-            yield planes, mask
-
-    mask = slabs.gather(masks())
-    areas, usable_areas = to_host(xp.concatenate(counts, axis=1)).astype(np.int64)
-    if source == "automatic" and areas.max() < LEAST_PIXELS:  # a speck is no lesion
-        mask[...], areas[:], usable_areas[:] = False, 0, 0
-    profiles = areas > 0, *(to_host(xp.stack(parts).any(axis=0)) for parts in (rows, columns))
-    box = np.array([(p.argmax(), len(p) - p[::-1].argmax()) for p in profiles])
-    return Finding(slabs, source, mask, areas, usable_areas, box)
-
-
-def _areas(mask: Array) -> Array:
-    # Narrow sums down the columns vectorise, and are several times faster than one wide sum.
-    return mask.view(np.uint8).sum(axis=1, dtype=np.uint16).sum(axis=1)
+def pack_masks(layers: Layers, findings: Sequence[Finding], parcel: Parcel) -> None:
+    """Send each region down as bits, cut to its box; `Finding.mask` unpacks it."""
+    boxes = np.array([finding.box for finding in findings])
+    starts, sizes = boxes[:, :, 0], boxes[:, :, 1] - boxes[:, :, 0]
+    windows = np.c_[starts[:, 1:], sizes[:, 1:]]
+    by_plane = windows.repeat(sizes[:, 0], axis=0)
+    planes = np.concatenate([f.first + np.arange(*f.box[0]) for f in findings])
+    bits = layers.map(lambda rows, mask: pack_boxes(mask, by_plane[rows]), planes, "mask")
+    parcel.add("mask", bits, [f.arrays for f in findings], sizes[:, 0] * packed_bytes(windows))

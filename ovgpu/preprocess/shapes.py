@@ -5,6 +5,8 @@ from typing import Literal
 import numpy as np
 
 from ovgpu.backend import Array, backend_of
+from ovgpu.kernels.cells import inside_planes
+from ovgpu.kernels.groups import Groups
 
 
 def dilate(stack: Array, radius: int = 1) -> Array:
@@ -15,6 +17,11 @@ def dilate(stack: Array, radius: int = 1) -> Array:
 def erode(stack: Array, radius: int = 1) -> Array:
     """The minimum over a square in each plane. The plane's edge erodes nothing."""
     return _sweep(stack, radius, "erosion")
+
+
+def erode_padded(mask: Array, sizes: Array, radius: int = 1) -> Array:
+    """`erode` for bool planes of these ``sizes`` in a padded stack."""
+    return erode(mask | ~inside_planes(sizes, mask.shape[1:]), radius) & mask
 
 
 def _sweep(stack: Array, radius: int, operation: Literal["dilation", "erosion"]) -> Array:
@@ -36,9 +43,30 @@ def _sweep(stack: Array, radius: int, operation: Literal["dilation", "erosion"])
 
 def label_planes(stack: Array) -> tuple[Array, int]:
     """Number the 4-connected objects of every plane; no two planes share a number."""
-    structure = np.zeros((3, 3, 3), np.bool_)
-    structure[1, 1, :] = structure[1, :, 1] = True
-    labels, count = backend_of(stack).ndimage.label(stack, structure)
+    planes, rows, columns = stack.shape
+    # One tall picture, with a blank row below each plane.
+    sheet = backend_of(stack).xp.zeros((planes, rows + 1, columns), np.bool_)
+    sheet[:, :rows] = stack
+    labels, count = _label(sheet.reshape(-1, columns))
+    return labels.reshape(sheet.shape)[:, :rows], count
+
+
+def label_cases(stack: Array, cases: Groups) -> tuple[Array, int]:
+    """Number the 6-connected objects of every case's planes; no two cases share a number."""
+    if len(cases) == len(stack):
+        return label_planes(stack)
+    xp = cases.backend.xp
+    # One deep volume, with a blank plane between each case and the next.
+    places = xp.arange(len(stack)) + cases.of_row
+    spaced = xp.zeros((len(stack) + len(cases) - 1, *stack.shape[1:]), np.bool_)
+    spaced[places] = stack
+    labels, count = _label(spaced)
+    return labels.take(places, axis=0), count
+
+
+def _label(mask: Array) -> tuple[Array, int]:
+    """Int32, numbered in the order of their first pixels. Waits once, to learn the count."""
+    labels, count = backend_of(mask).skimage("measure").label(mask, connectivity=1, return_num=True)
     return labels, int(count)
 
 

@@ -6,18 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.backend import Array, backend_of
+from ovgpu.backend import Array
+from ovgpu.backend.transfer import constant
 from ovgpu.kernels.cascade import DEPTH, LOGIT, REACH, Trees, run_trees, steps
 from ovgpu.preprocess.view import View
-from ovgpu.scan import Kind
 from ovgpu.segment.arrays import stored_array, stored_doubt
-from ovgpu.segment.base import Point, Segmenter
-from ovgpu.segment.join import join_beliefs
-from ovgpu.segment.maps import BELIEF, FAN, FINE, GREY, NAMES, Bank, cascade_grids, double
+from ovgpu.segment.join import BeliefSegmenter
+from ovgpu.segment.maps import BELIEF, COARSE, FAN, FINE, GREY, NAMES, Bank, cascade_grids, double
 from ovgpu.segment.settings import CascadeSettings, StageSettings
 
-_CPU_PLANES, _GPU_PLANES = 24, 2048
-"""Planes in a bank: few enough for a core's cache, or for 1 GB of a GPU."""
 _CARRIED = np.rint(0.7 * LOGIT * np.log((np.arange(256) + 1.5) / (256.5 - np.arange(256))))
 """A lesion stage starts from most of the log odds that the one before it gave."""
 
@@ -59,11 +56,13 @@ def prepare_bank(grids: Array, stages: Sequence[Stage], side: int) -> Bank:
     return bank
 
 
-class CascadeSegmenter(Segmenter):
+class CascadeSegmenter(BeliefSegmenter):
     """Finds edges and lesion by turns on a coarse grid, then places the outline on a finer one."""
 
+    bytes_a_plane = len(NAMES) * ((COARSE + REACH) ** 2 + (FINE + REACH) ** 2)
+
     def __init__(self, settings: CascadeSettings, arrays: Mapping[str, Array]) -> None:
-        self.settings, self._doubt = settings, stored_doubt(arrays)
+        self.presence, self.usual_doubt = settings.presence, stored_doubt(arrays)
         plan = settings.stages
         ends = np.cumsum([stage.trees for stage in plan])
         count, last = int(ends[-1]), len(NAMES) - 1
@@ -80,35 +79,12 @@ class CascadeSegmenter(Segmenter):
         return cascade_grids(pixels, view)
 
     def detect(self, grids: Array) -> Array:
-        backend = backend_of(grids)
-        xp = backend.xp
         *earlier, last = (
-            Stage(plan, Trees(*map(xp.asarray, trees))) for plan, trees in self.stages
+            Stage(plan, Trees(*(constant(table, grids) for table in trees)))
+            for plan, trees in self.stages
         )
-        belief = xp.empty((len(grids), FINE, FINE), xp.uint8)
-        size = _GPU_PLANES if backend.is_gpu else _CPU_PLANES
-        for start in range(0, len(grids), size):
-            bank = prepare_bank(grids[start : start + size], earlier, FINE)
-            belief[start : start + size] = run_trees(bank.maps, last.trees, bank.gate, BELIEF)
-        return belief
+        bank = prepare_bank(grids, earlier, FINE)
+        return run_trees(bank.maps, last.trees, bank.gate, BELIEF)
 
-    def join(
-        self,
-        evidence: Array,
-        grids: Array,
-        *,
-        kind: Kind,
-        shape: tuple[int, ...],
-        seed: Point | None,
-    ) -> Array:
-        grey, fan, presence = grids[:, GREY], grids[:, FAN] > 0, self.settings.presence
-        return join_beliefs(
-            evidence,
-            grey,
-            fan,
-            kind=kind,
-            shape=shape,
-            seed=seed,
-            presence=presence,
-            usual_doubt=self._doubt,
-        )
+    def grey_and_fan(self, grids: Array) -> tuple[Array, Array]:
+        return grids[:, GREY], grids[:, FAN] > 0

@@ -1,78 +1,113 @@
-"""From each plane's probabilities to one lesion, or none."""
+"""From each plane's probabilities to one lesion a case, or none."""
+
+from abc import abstractmethod
 
 import numpy as np
 
-from ovgpu.backend import Array, backend_of, to_host
+from ovgpu.backend import Array, to_host
+from ovgpu.kernels.masks import dilate_by
+from ovgpu.kernels.tallies import plane_extents, plane_histograms
 from ovgpu.preprocess.shapes import dilate, erode, fill_holes
-from ovgpu.scan import Kind
-from ovgpu.segment.base import Point
-from ovgpu.segment.objects import grow_from_seed, main_object, seed_on_grid
+from ovgpu.segment.base import Cases, Segmenter
+from ovgpu.segment.objects import main_object, regrow
 
 _LEAST_LEVEL = 40
-_CHANCES = 6
-"""Many planes give chance many tries, so up to this many divide the doubt that is allowed."""
+_MOST_TESTS = 6
+"""Bonferroni correction: each plane is one more chance of a false detection. Neighbouring planes
+are alike, so a scan counts as this many independent tests at most."""
 _LEEWAY = 3
-"""New lesions raise more doubt than those that the segmenter was trained on."""
+"""A segmenter is less sure of new lesions than of those it was trained on, by up to this factor."""
 _STEADY_PLANES = 0.03
 """In a volume, a lesion's core lasts for this share of the planes to each side."""
 
 
-def join_beliefs(
-    evidence: Array,
-    grey: Array,
-    fan: Array,
-    *,
-    kind: Kind,
-    shape: tuple[int, ...],
-    seed: Point | None,
-    presence: float,
-    usual_doubt: float,
-) -> Array:
-    """`Segmenter.join` for uint8 probabilities on a square grid, as ``grey`` and ``fan`` are.
+class BeliefSegmenter(Segmenter):
+    """One whose `detect` gives probabilities. Doubt is one minus a probability."""
 
-    ``usual_doubt`` is what the segmenter has of the true lesions that it finds hard.
-    """
-    xp = backend_of(evidence).xp
-    belief = _mean_of_three(evidence)
-    # The less sure the map, the lower the level that gives the best expected overlap.
-    mass = belief.sum(dtype=xp.int64)
-    sureness = (belief.astype(xp.uint16) * belief).sum(dtype=xp.int64) // xp.maximum(mass, 1)
-    level = int((sureness * 6 // 10).clip(_LEAST_LEVEL, 127))
-    cell = None if seed is None else seed_on_grid(seed, shape, belief.shape[1])
-    lesion = main_object(belief > level, weight=belief, seed=cell)
-    if cell is None:
-        reach = round(_STEADY_PLANES * len(belief)) if kind == "volume" else 0
-        cores = core_beliefs(belief * lesion)
-        doubt = 1 - np.convolve(cores, np.ones(2 * reach + 1)).max() / (2 * reach + 1)
-        # Asking for more than the segmenter gives to true lesions would lose them.
-        allowed = max((1 - presence) / min(len(belief), _CHANCES), _LEEWAY * usual_doubt)
-        if doubt > min(allowed, 1 - presence):
-            return xp.zeros_like(belief)
-    elif not lesion[cell]:  # the user sees a lesion that the trees do not
-        grown = grow_from_seed(grey, fan, cell)
-        return fill_holes(grown).astype(xp.uint8) * 255
+    presence: float
+    """The probability that an image's lesion must reach."""
+    usual_doubt: float
+    """What the segmenter has of the true lesions that it finds hard."""
+
+    @abstractmethod
+    def grey_and_fan(self, grids: Array) -> tuple[Array, Array]:
+        """On the grid of `detect`'s result."""
+
+    def join(self, evidence: Array, grids: Array, cases: Cases) -> Array:
+        return join_beliefs(
+            evidence, *self.grey_and_fan(grids), cases, self.presence, self.usual_doubt
+        )
+
+
+def join_beliefs(
+    evidence: Array, grey: Array, fan: Array, cases: Cases, presence: float, usual_doubt: float
+) -> Array:
+    """`Segmenter.join` for uint8 probabilities on a square grid, as ``grey`` and ``fan`` are."""
+    xp = cases.backend.xp
+    belief = _mean_of_three(evidence, cases)
+    level = cases.by_plane(_levels(belief, cases))
+    seeds = cases.seed_cells(belief.shape[1])
+    lesion = main_object(belief > level, cases, weight=belief, seeds=seeds)
+    seeded, volume = xp.asarray(np.stack([cases.is_seeded, cases.is_volume]))
+
+    # Asking for more than the segmenter gives to true lesions would lose them.
+    allowed = (1 - presence) / xp.minimum(cases.stop - cases.first, _MOST_TESTS)
+    allowed = xp.minimum(xp.maximum(allowed, _LEEWAY * usual_doubt), 1 - presence)
+    lesion &= cases.by_plane(seeded | (_doubts(belief * lesion, cases, volume) <= allowed))
+    if seeds:
+        # Where the user sees a lesion that the segmenter does not, a contour grows one.
+        found = to_host(cases.sum(plane_extents(lesion).area))
+        if missed := {case: seed for case, seed in seeds.items() if not found[case]}:
+            regrow(lesion, grey, fan, cases, missed)
+            lesion = main_object(lesion, cases)
+            for own in map(cases.rows, missed):
+                belief[own], level[own] = fill_holes(lesion[own]) * np.uint8(255), 127
     lesion = fill_holes(lesion)
-    if kind == "volume" and cell is None:
-        lesion = _without_tails(lesion)
+    if (cases.is_volume & ~cases.is_seeded).any():
+        lesion = _without_tails(lesion, cases, volume & ~seeded)
     # The slope across the outline is kept, for `to_scan` to place it within a cell.
     raised = xp.minimum(belief, 128 + level) + (127 - level)
     return xp.where(lesion, xp.maximum(raised, 128), xp.minimum(raised, 127) * dilate(lesion))
 
 
 def core_beliefs(belief: Array) -> Array:
-    """The highest probability that a 3 x 3 block of each plane reaches, on the host."""
-    return to_host(erode(belief).max(axis=(1, 2))) / 255
+    """The highest uint8 probability that a whole 3 x 3 block of each plane reaches."""
+    return erode(belief).max(axis=(1, 2))
 
 
-def _without_tails(lesion: Array) -> Array:
+def _mean_of_three(stack: Array, cases: Cases) -> Array:
+    """Of each uint8 plane and its two neighbours, with a case's end planes repeated."""
+    xp = cases.backend.xp
+    planes, wide = xp.arange(len(stack)), stack.astype(np.uint16)
+    before = wide.take(xp.maximum(planes - 1, cases.repeat(cases.first)), axis=0)
+    after = wide.take(xp.minimum(planes + 1, cases.repeat(cases.stop) - 1), axis=0)
+    return ((before + wide + after + 1) // 3).astype(np.uint8)
+
+
+def _levels(belief: Array, cases: Cases) -> Array:
+    """Each case's uint8 threshold. The less sure a map, the lower the one with the best Dice."""
+    xp = cases.backend.xp
+    mass = cases.sum(plane_histograms(belief, belief)).astype(np.int64)
+    sureness = (mass * xp.arange(256)).sum(axis=1) // xp.maximum(mass.sum(axis=1), 1)
+    return (sureness * 6 // 10).clip(_LEAST_LEVEL, 127).astype(np.uint8)
+
+
+def _doubts(belief: Array, cases: Cases, volume: Array) -> Array:
+    """Each case's doubt of its best core. In a volume, cores are averaged over nearby planes."""
+    xp = cases.backend.xp
+    reach = xp.rint(_STEADY_PLANES * (cases.stop - cases.first)).astype(np.int64) * volume
+    planes, running = xp.arange(len(belief)), xp.zeros(len(belief) + 1, np.int64)
+    running[1:] = core_beliefs(belief).cumsum(dtype=np.int64)
+    start = xp.maximum(planes - cases.repeat(reach), cases.repeat(cases.first))
+    stop = xp.minimum(planes + cases.repeat(reach) + 1, cases.repeat(cases.stop))
+    return 1 - cases.max(running[stop] - running[start]) / 255 / (2 * reach + 1)
+
+
+def _without_tails(lesion: Array, cases: Cases, chosen: Array) -> Array:
     """Cut off what is thin and leads away from the lesion's body, as a vessel beside it does."""
-    radius = round(int(lesion.sum(axis=(1, 2)).max()) ** 0.5 / 7)
-    body = main_object(erode(lesion, radius)).any(axis=0, keepdims=True)
-    return main_object(lesion & dilate(body, 2 * radius)) if body.any() else lesion
-
-
-def _mean_of_three(stack: Array) -> Array:
-    """Of each uint8 plane and its two neighbours, with the end planes repeated."""
-    xp = backend_of(stack).xp
-    padded = xp.concatenate([stack[:1], stack, stack[-1:]]).astype(xp.uint16)
-    return ((padded[:-2] + padded[1:-1] + padded[2:] + 1) // 3).astype(xp.uint8)
+    xp = cases.backend.xp
+    radius = xp.rint(xp.sqrt(cases.max(plane_extents(lesion).area)) / 7)
+    body = main_object(~dilate_by(~lesion, cases.repeat(radius)), cases)
+    shadow = cases.max(body) > 0
+    whole = ~(chosen & shadow.any(axis=(1, 2)))[:, None, None]
+    return main_object(lesion & cases.repeat(dilate_by(shadow, 2 * radius) | whole), cases)

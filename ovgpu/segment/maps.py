@@ -1,4 +1,4 @@
-"""The maps that the tree cascade asks its questions of.
+"""The feature maps that the cascade's trees split on: filters of the image and of earlier stages.
 
 A model names maps by their place in `NAMES`, so any change here changes the model format.
 """
@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.backend import Array, backend_of
+from ovgpu.backend.transfer import constant
 from ovgpu.kernels.cascade import MAXIMUM, MEAN, MINIMUM, REACH, apply_windows, steps
-from ovgpu.kernels.cells import summarise_cells
+from ovgpu.kernels.cells import cell_centres, summarise_cells
 from ovgpu.preprocess.shapes import halve
 from ovgpu.preprocess.view import View
 
@@ -27,7 +28,7 @@ def _box(source: str, gap: int, operation: int = MEAN) -> Window:
 
 
 def _rays(name: str, source: str, operation: int, gap: int, count: int = 8) -> dict[str, Window]:
-    """What lies in each direction from a pixel."""
+    """The operation along a ray of nine cells, ``gap`` apart, in each of ``count`` directions."""
     return {
         f"{name} {n}": (operation, [(source, i * k * gap, j * k * gap) for k in range(9)])
         for n, (i, j) in enumerate(_COMPASS[:count])
@@ -35,7 +36,7 @@ def _rays(name: str, source: str, operation: int, gap: int, count: int = 8) -> d
 
 
 def _around(name: str, operation: int) -> Window:
-    """The eight rays of ``name`` in one."""
+    """The operation over the eight rays of ``name``."""
     return operation, [(f"{name} {n % 8}", 0, 0) for n in range(9)]
 
 
@@ -86,16 +87,17 @@ _WINDOWS = {"image": _IMAGE_WINDOWS, "edge": _EDGE_WINDOWS, "belief": _CONTEXT_W
 NAMES = (*_IMAGE, *_IMAGE_WINDOWS, "edge", *_EDGE_WINDOWS, *_CONTEXT, *_CONTEXT_WINDOWS, "zero")
 BELIEF = NAMES.index("belief")
 _REJECTED = 3
-"""Beliefs up to this, in 255ths, count as none, and later stages skip where all around are so."""
+"""Probabilities up to this, in 255ths, count as 0. Later stages skip cells amid such."""
 
 
 def cascade_grids(pixels: Array, view: View) -> Array:
-    """`GREY`, `SPREAD` and `FAN` on the fine grid. Calipers and colour give nothing away."""
+    """`GREY`, `SPREAD` and `FAN` on the fine grid.
+
+    Cells under calipers or colour get the plane's mean, so that the trees cannot learn from them.
+    """
     xp = backend_of(pixels).xp
-    clean = summarise_cells(pixels, view.clean, (FINE, FINE))
-    _, rows, columns = pixels.shape
-    centres = [xp.asarray((2 * np.arange(FINE) + 1) * n // (2 * FINE)) for n in (rows, columns)]
-    fan = view.fan.take(centres[0], axis=1).take(centres[1], axis=2)
+    clean = summarise_cells(pixels, view.clean, (FINE, FINE), view.sizes)
+    fan = cell_centres(view.fan, FINE, view.sizes)
     seen = clean.share > 0
     hidden = fan & ~seen
     count = xp.maximum(_total(seen), 1)
@@ -111,9 +113,9 @@ def double(stack: Array) -> Array:
     xp = backend_of(stack).xp
     wide = stack.astype(xp.uint16)
     for axis in (2, 1):
-        cells = np.arange(2 * wide.shape[axis])
+        cells = xp.arange(2 * wide.shape[axis])
         far = ((cells + 2 * (cells % 2) - 1) // 2).clip(0, wide.shape[axis] - 1)
-        wide = 3 * wide.take(xp.asarray(cells // 2), axis) + wide.take(xp.asarray(far), axis)
+        wide = 3 * wide.take(cells // 2, axis) + wide.take(far, axis)
     return ((wide + 8) >> 4).astype(xp.uint8)
 
 
@@ -134,7 +136,7 @@ class Bank:
         area = xp.maximum(_total(inside), 1)
         level = (_total(grey) / area).astype(xp.float32) + 1
         value = grey.astype(xp.float32)
-        # The tone is the same at any gain, and spreads the dark values where lesions lie.
+        # Tone is grey / (grey + the fan's mean): free of the gain, and finest among dark values.
         self._tone = (255 * value / (value + level)).astype(xp.uint8)
         self._put("tone", self._tone)
         self._put("grey", grey)
@@ -150,7 +152,7 @@ class Bank:
             passed = seen.cumsum(axis=1)
             part = xp.expand_dims((passed - seen / 2) / xp.maximum(passed[:, -1:], 1), 3 - axis)
             self._put(name, 255 * (part if axis == 1 else abs(2 * part - 1)))
-        apply_windows(self.maps, xp.asarray(_windows(side, "image")))
+        apply_windows(self.maps, constant(_windows(side, "image"), grids))
 
     def __getitem__(self, name: str) -> Array:
         return self.maps[:, NAMES.index(name), REACH:, REACH:]
@@ -159,12 +161,15 @@ class Bank:
         self[name][...] = values.astype("uint8", copy=False)
 
     def read_edges(self, edges: Array) -> None:
-        """Describe an earlier stage's uint8 probabilities that a pixel lies on the outline."""
+        """Add the maps of an earlier stage's uint8 probabilities that a cell is on the outline."""
         self._put("edge", edges)
-        apply_windows(self.maps, self._xp.asarray(_windows(self.side, "edge")))
+        apply_windows(self.maps, constant(_windows(self.side, "edge"), edges))
 
     def read_belief(self, belief: Array) -> None:
-        """Describe an earlier stage's probabilities of a lesion, and each pixel's place in them."""
+        """Add the maps of an earlier stage's probabilities of a lesion (auto-context).
+
+        `radius` is a cell's distance from their centroid, in 64ths of a standard deviation.
+        """
         xp = self._xp
         belief = belief * (belief > _REJECTED)
         peak = belief.max(axis=(1, 2), keepdims=True)
@@ -188,7 +193,7 @@ class Bank:
         self._put("unlike", xp.maximum(self._tone, tone) - xp.minimum(self._tone, tone))
         self._put("size", xp.sqrt(mass * (255 / self.side**2)))
         self._put("peak", peak)
-        apply_windows(self.maps, xp.asarray(_windows(self.side, "belief")))
+        apply_windows(self.maps, constant(_windows(self.side, "belief"), belief))
         self.gate = NAMES.index("gate")
 
 

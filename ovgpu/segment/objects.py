@@ -1,30 +1,42 @@
-"""Choose or grow the one object that is the lesion."""
+"""Choose or grow the one object that is each case's lesion."""
+
+from collections.abc import Mapping
+
+import numpy as np
 
 from ovgpu.backend import Array, backend_of
 from ovgpu.kernels.contour import evolve_contour
-from ovgpu.segment.base import Point
+from ovgpu.kernels.tallies import object_extents
+from ovgpu.preprocess.shapes import label_cases
+from ovgpu.segment.base import Cases, Point
 
 
-def seed_on_grid(seed: Point, shape: tuple[int, ...], side: int) -> Point:
-    """The cell that holds a pixel of a scan."""
-    plane, row, column = seed
-    return plane, (2 * row + 1) * side // (2 * shape[1]), (2 * column + 1) * side // (2 * shape[2])
+def main_object(
+    mask: Array, cases: Cases, *, weight: Array | None = None, seeds: Mapping[int, Point] = {}
+) -> Array:
+    """Each case's 3D object that holds its seed or, with none, weighs most.
 
-
-def main_object(mask: Array, *, weight: Array | None = None, seed: Point | None = None) -> Array:
-    """The 3D object of a bool stack that holds the seed or, with none, weighs most."""
-    backend = backend_of(mask)
-    labels, count = backend.ndimage.label(mask)
-    if seed is not None:
-        return mask & (labels == labels[seed])
-    if count < 2:
-        return mask
-    totals = backend.xp.bincount(labels[mask], None if weight is None else weight[mask])
-    return labels == totals.argmax()
+    Of objects that weigh the same, the first wins.
+    """
+    xp = cases.backend.xp
+    labels, count = label_cases(mask, cases)
+    objects, plane = object_extents(labels, count, weight)
+    mass, case = objects.area.astype(np.float64), cases.of_row[plane]
+    heaviest = xp.zeros(len(cases))
+    xp.maximum.at(heaviest, case, mass)
+    nothing = np.int32(count + 1)
+    numbers = xp.arange(count + 1, dtype=np.int32)
+    chosen = xp.full(len(cases), nothing, np.int32)
+    xp.minimum.at(chosen, case, xp.where((mass == heaviest[case]) & (mass > 0), numbers, nothing))
+    if seeds:
+        seeded, *cell = xp.asarray(np.array([(i, *seed) for i, seed in seeds.items()]).T)
+        held = labels[cases.first[seeded] + cell[0], cell[1], cell[2]]
+        chosen[seeded] = xp.where(held > 0, held, nothing)
+    return labels == cases.by_plane(chosen)
 
 
 def grow_from_seed(grey: Array, within: Array, seed: Point) -> Array:
-    """The object that an active contour makes of a small square around the seed."""
+    """What an active contour makes of a small square around the seed, in one case's planes."""
     planes, side, _ = grey.shape
     plane, row, column = seed
     mask = backend_of(grey).xp.zeros(grey.shape, bool)
@@ -37,4 +49,13 @@ def grow_from_seed(grey: Array, within: Array, seed: Point) -> Array:
         sideways = (stack.swapaxes(0, 1) for stack in (grey, mask, within))
         mask = evolve_contour(*sideways, planes // 2).swapaxes(0, 1)  # type: ignore[call-arg]
         mask = evolve_contour(grey, mask, within, side // 8)
-    return main_object(mask)
+    return mask
+
+
+def regrow(
+    mask: Array, grey: Array, within: Array, cases: Cases, seeds: Mapping[int, Point]
+) -> None:
+    """Replace the planes of ``mask`` by `grow_from_seed`, in each case that ``seeds`` lists."""
+    for case, seed in seeds.items():
+        own = cases.rows(case)
+        mask[own] = grow_from_seed(grey[own], within[own], seed)

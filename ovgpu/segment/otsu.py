@@ -1,7 +1,7 @@
 """The baseline that needs no training."""
 
 from ovgpu.backend import Array, backend_of
-from ovgpu.preprocess.histograms import plane_histograms
+from ovgpu.kernels.tallies import plane_histograms
 from ovgpu.segment.wavelet import FAN, GREY, WaveletSegmenter
 
 
@@ -11,7 +11,7 @@ def otsu_thresholds(planes: Array, within: Array) -> Array:
     The libraries' ``threshold_otsu`` takes one plane at a time, and no mask.
     """
     xp = backend_of(planes).xp
-    counts = plane_histograms(planes, within)
+    counts = plane_histograms(planes, within).astype(float)
     dark, light = counts.cumsum(axis=1), (counts * xp.arange(256)).cumsum(axis=1)
     area, total = dark[:, -1:], light[:, -1:]
     between = (light * area - total * dark) ** 2 / xp.maximum(dark * (area - dark), 1)

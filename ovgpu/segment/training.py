@@ -1,18 +1,18 @@
 """Fit a segmenter: workers shrink each case to an example, and one process learns from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.backend import Array, Device, get_backend, to_host
+from ovgpu.backend import Array, backend_of
 from ovgpu.backend.devices import DeviceRequest
 from ovgpu.errors import OvgpuError
 from ovgpu.kernels.cells import summarise_cells
 from ovgpu.planes import evenly, is_sparse
-from ovgpu.preprocess.view import view_of
-from ovgpu.scan import Scan
+from ovgpu.preprocess.view import View
+from ovgpu.scan import Kind
 from ovgpu.segment.arrays import doubt_array
 from ovgpu.segment.build import make_segmenter, untrained_arrays
 from ovgpu.segment.cascade_fit import fit_cascade
@@ -37,45 +37,36 @@ def check_can_fit(settings: SegmenterSettings) -> None:
     untrained_arrays(settings)
 
 
-def make_example(
-    settings: SegmenterSettings, scan: Scan, mask: Array, device: Device = "cpu"
-) -> dict[str, NDArray[np.uint8]]:
-    """A few planes on the segmenter's grid; the last channel is each cell's share of lesion."""
-    if settings.kind == "otsu" or settings.kind == "onnx":
-        return {}
-    xp = get_backend(device).xp
-    mask = to_host(mask)
-    planes = _choose_planes(mask.any(axis=(1, 2)), scan)
-    pixels, view = view_of(scan, planes, get_backend(device))
-    if settings.kind == "cascade":
-        grids = cascade_grids(pixels, view)
-    elif settings.kind == "unet":
+def make_examples(settings: SegmenterSettings, pixels: Array, view: View, mask: Array) -> Array:
+    """Planes on a trainable segmenter's grid, with each cell's share of lesion as last channel."""
+    if settings.kind == "unet":
         grids = network_grids(pixels, view, SIDE)
-    else:
+    elif settings.kind == "viola-jones":
         grids = wavelet_grids(pixels, view, settings)
-    truth = summarise_cells(pixels, xp.asarray(mask[planes] != 0), grids.shape[2:]).share
-    return {"planes": to_host(xp.concatenate([grids, truth[:, None]], axis=1))}
+    else:
+        grids = cascade_grids(pixels, view)
+    truth = summarise_cells(pixels, mask, grids.shape[2:], view.sizes).share
+    return backend_of(pixels).xp.concatenate([grids, truth[:, None]], axis=1)
 
 
-def _choose_planes(outlined: NDArray[np.bool_], scan: Scan) -> NDArray[np.intp]:
+def example_planes(outlined: NDArray[np.bool_], kind: Kind) -> NDArray[np.intp]:
     """Planes spread through the lesion, and through those known to be clear of it."""
     lesion, clear = np.flatnonzero(outlined), np.flatnonzero(~outlined)
-    if len(lesion) and (scan.kind != "volume" or is_sparse(outlined)):
+    if len(lesion) and (kind != "volume" or is_sparse(outlined)):
         clear = clear[:0]
     return np.concatenate([evenly(lesion, _LESION_PLANES), evenly(clear, _CLEAR_PLANES)])
 
 
 def fit_segmenter(
     settings: SegmenterSettings,
-    examples: Sequence[Mapping[str, Array]],
+    cases: Sequence[NDArray[np.uint8]],
     *,
     seed: int = 0,
     device: DeviceRequest = "cpu",
 ) -> dict[str, Array]:
-    """The arrays for `make_segmenter`, the same for the same examples and seed."""
+    """The arrays for `make_segmenter` from each case's examples, the same for the same seed."""
     if settings.kind == "otsu" or settings.kind == "onnx":
         return untrained_arrays(settings)
-    cases = [example["planes"] for example in examples]
     if not any((case[:, -1] > 127).any() for case in cases):
         raise OvgpuError(
             "the segmenter has nothing to learn from: every training mask is empty or a few "
@@ -100,5 +91,5 @@ def _with_doubt(
     doubts = []
     for index in evenly(np.flatnonzero([planes.any() for planes in outlined]), _DOUBTED_CASES):
         grids = np.ascontiguousarray(cases[index][outlined[index], :-1])
-        doubts.append(1 - np.quantile(core_beliefs(segmenter.detect(grids)), 0.75))
+        doubts.append(1 - np.quantile(core_beliefs(segmenter.detect(grids)) / 255, 0.75))
     return arrays | doubt_array(float(np.quantile(doubts, 0.9)))

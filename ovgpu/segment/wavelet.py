@@ -3,12 +3,12 @@
 from ovgpu.backend import Array, backend_of
 from ovgpu.kernels.cells import summarise_cells
 from ovgpu.kernels.contour import evolve_contour
+from ovgpu.kernels.tallies import plane_histograms
 from ovgpu.preprocess.shapes import dilate, erode, fill_holes
 from ovgpu.preprocess.view import View
 from ovgpu.preprocess.wiener import wiener
-from ovgpu.scan import Kind
-from ovgpu.segment.base import Point, Segmenter
-from ovgpu.segment.objects import grow_from_seed, main_object, seed_on_grid
+from ovgpu.segment.base import Cases, Segmenter
+from ovgpu.segment.objects import main_object, regrow
 from ovgpu.segment.settings import OtsuSettings, ViolaJonesSettings
 
 GREY, FAN = range(2)
@@ -23,7 +23,9 @@ def wavelet_grids(pixels: Array, view: View, settings: OtsuSettings | ViolaJones
     each cell.
     """
     shape = (settings.grid, settings.grid)
-    cells = summarise_cells(wiener(pixels, settings.wiener), view.fan, shape)
+    cells = summarise_cells(
+        wiener(pixels, settings.wiener, view.sizes), view.fan, shape, view.sizes
+    )
     return backend_of(pixels).xp.stack([cells.mean, cells.share], axis=1)
 
 
@@ -31,37 +33,29 @@ class WaveletSegmenter(Segmenter):
     """Filter, classify each pixel, remove stray objects, and run the active contour."""
 
     def __init__(self, settings: OtsuSettings | ViolaJonesSettings) -> None:
-        self.settings = settings
+        self.settings, self.bytes_a_plane = settings, 16 * settings.grid**2
 
     def to_grid(self, pixels: Array, view: View) -> Array:
         return wavelet_grids(pixels, view, self.settings)
 
-    def join(
-        self,
-        evidence: Array,
-        grids: Array,
-        *,
-        kind: Kind,
-        shape: tuple[int, ...],
-        seed: Point | None,
-    ) -> Array:
+    def join(self, evidence: Array, grids: Array, cases: Cases) -> Array:
         grey, fan = grids[:, GREY], grids[:, FAN] > 127
-        iterations = self.settings.contour_iterations
-        cell = None if seed is None else seed_on_grid(seed, shape, self.settings.grid)
-        if cell is not None and iterations:
-            mask = grow_from_seed(grey, fan, cell)
-        else:
-            mask = main_object(dilate(erode(evidence > 127)), seed=cell)
-            if iterations:
-                mask = main_object(evolve_contour(grey, mask, fan, iterations))
-        if seed is None and not _stands_out(grey, mask, fan & ~mask):
-            mask = backend_of(mask).xp.zeros_like(mask)
+        seeds = cases.seed_cells(self.settings.grid)
+        mask = main_object(dilate(erode(evidence > 127)), cases, seeds=seeds)
+        if iterations := self.settings.contour_iterations:
+            mask = evolve_contour(grey, mask, fan, iterations)
+            regrow(mask, grey, fan, cases, seeds)
+            mask = main_object(mask, cases)
+        seeded = cases.backend.xp.asarray(cases.is_seeded)
+        mask &= cases.by_plane(seeded | _stands_out(grey, mask, fan & ~mask, cases))
         return fill_holes(mask).astype("uint8") * 255
 
 
-def _stands_out(grey: Array, inside: Array, outside: Array) -> bool:
+def _stands_out(grey: Array, inside: Array, outside: Array, cases: Cases) -> Array:
     """Thresholds and contours split any picture in two, even plain speckle."""
-    if not (inside.any() and outside.any()):
-        return False
-    darker, brighter = sorted(float(grey[part].mean()) for part in (inside, outside))
-    return brighter - darker > _LEAST_CONTRAST * brighter
+    xp = cases.backend.xp
+    counts = xp.stack([cases.sum(plane_histograms(grey, part)) for part in (inside, outside)])
+    areas = counts.sum(axis=2)
+    means = (counts * xp.arange(256)).sum(axis=2) / xp.maximum(areas, 1)
+    darker, brighter = means.min(axis=0), means.max(axis=0)
+    return (areas.min(axis=0) > 0) & (brighter - darker > _LEAST_CONTRAST * brighter)

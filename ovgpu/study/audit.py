@@ -5,12 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ovgpu.case import Case, Cell, patient_keys
+from ovgpu.preprocess.overlays import OVERLAYS
 
-OVERLAYS = {
-    "calipers": "calipers or text in the field of view",
-    "doppler": "Doppler colour",
-    "outer_text": "lettering around the field of view",
-}
 _SIGNIFICANCE = 0.05
 _FEWEST_PATIENTS = 5
 """The default number of folds."""

@@ -1,89 +1,28 @@
 """The scans that `train` and `evaluate` learn from, reduced by the workers to plain arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.backend import Device, to_host
 from ovgpu.batch.workers.runner import Runner
 from ovgpu.case import Case, Record, Status, patient_keys
 from ovgpu.errors import OvgpuError
 from ovgpu.features.extract import check_names
-from ovgpu.features.fingerprint import duplicate_pairs, fingerprint
-from ovgpu.io.masks.read import read_mask
-from ovgpu.jobs import in_waves
+from ovgpu.features.fingerprint import duplicate_pairs
 from ovgpu.learn.folds import stratified_group_folds
 from ovgpu.learn.samples import Indices, Samples
-from ovgpu.pipeline import Finding, Source, Subject, analyse
-from ovgpu.pipeline.agreement import dice, overlap
-from ovgpu.pipeline.describe import require_scale
-from ovgpu.scan import Scan
+from ovgpu.pipeline.analysis import Analysis
+from ovgpu.pipeline.finding import Source
+from ovgpu.pipeline.tasks.cohort import Sampling
 from ovgpu.segment.build import make_segmenter, untrained_arrays
-from ovgpu.segment.training import check_can_fit, fit_segmenter, make_example
+from ovgpu.segment.training import check_can_fit, fit_segmenter
 from ovgpu.workflow import Workflow
 
 Arrays = dict[str, NDArray[Any]]
-Admitted = tuple[Case, Subject]
-
-
-@dataclass(frozen=True)
-class _Job:
-    """Fills `Record.arrays`, with keys that start with a region's source or ``example``."""
-
-    workflow: Workflow
-    sources: tuple[Source, ...]
-    examples: bool = False
-    segmenter_arrays: Arrays | None = None
-
-    def __call__(self, cases: Sequence[Case], device: Device) -> list[Record]:
-        return in_waves(self._admit, partial(self._compute, device=device), cases, device)
-
-    def _admit(self, case: Case, scan: Scan) -> Admitted:
-        if case.label and self.workflow.features:
-            require_scale(scan, self.workflow.features)
-        return case, Subject(scan, read_mask(case.mask, scan) if case.mask else None, case.seed)
-
-    def _compute(self, wave: list[Admitted], device: Device) -> list[Record]:
-        settings, segmenter = self.workflow.segmenter, None
-        if settings and self.segmenter_arrays is not None:
-            segmenter = make_segmenter(settings, self.segmenter_arrays)
-        results = [Record("ok", "; ".join(subject.scan.notes)) for _, subject in wave]
-        for (_, subject), result in zip(wave, results, strict=True):
-            if not segmenter:
-                result.arrays["fingerprint"] = fingerprint(subject.scan)
-            if self.examples and settings and subject.mask is not None:
-                example = make_example(settings, subject.scan, subject.mask, device)
-                result.arrays |= {f"example/{name}": array for name, array in example.items()}
-        for source, labelled in product(self.sources, (True, False)):
-            chosen = [
-                (subject, result)
-                for (case, subject), result in zip(wave, results, strict=True)
-                if bool(case.label) == labelled and (source != "given" or subject.mask is not None)
-            ]
-            subjects = [s if source == "given" else replace(s, mask=None) for s, _ in chosen]
-            features = self.workflow.features if labelled else None
-            findings = analyse(subjects, device, segmenter=segmenter, features=features)
-            for finding, (subject, result) in zip(findings, chosen, strict=True):
-                _keep(finding, subject, result)
-        return results
-
-
-def _keep(finding: Finding, subject: Subject, result: Record) -> None:
-    source = finding.source
-    result.arrays[f"{source}/message"] = np.array(finding.message)
-    result.arrays[f"{source}/empty"] = np.array(finding.is_empty)
-    if finding.can_be_classified:
-        result.arrays[f"{source}/names"] = np.array("\n".join(finding.names).encode())
-        result.arrays[f"{source}/values"] = finding.values
-        result.arrays[f"{source}/weights"] = finding.weights
-    if source != "given" and subject.mask is not None:
-        result.arrays["overlap"] = overlap(to_host(finding.mask), subject.mask)
-        result.row["dice"] = dice(result.arrays["overlap"])
 
 
 def outcome(result: Record, source: Source) -> Record:
@@ -139,13 +78,16 @@ class Cohort:
         sources: tuple[Source, ...] = ("given",)
         if segment and not has_segmenter:
             sources += ("field_of_view",)
-        job = _Job(workflow, sources, bool(has_segmenter and settings and settings.trainable))
+        examples = settings if has_segmenter and settings and settings.trainable else None
+        job = Sampling(Analysis(features=workflow.features, examples=examples), sources)
         return cls(cases, workflow, runner, runner.run(job, cases, "Reading"), has_segmenter)
 
     @classmethod
     def identify(cls, cases: Sequence[Case], workflow: Workflow, runner: Runner) -> "Cohort":
         """Read only enough to tell which cases show the same scan."""
-        return cls(cases, workflow, runner, runner.run(_Job(workflow, ()), cases, "Reading"), False)
+        return cls(
+            cases, workflow, runner, runner.run(Sampling(Analysis(), ()), cases, "Reading"), False
+        )
 
     @cached_property
     def readable(self) -> Indices:
@@ -216,20 +158,16 @@ class Cohort:
         fitted = self._fit([indices for indices, _ in plans])
         results: dict[int, Record] = {}
         for arrays, (_, indices) in zip(fitted, plans, strict=True):
-            if indices.size:
-                job = _Job(self.workflow, ("automatic",), segmenter_arrays=arrays)
+            if indices.size and self.workflow.segmenter:
+                segmenter = make_segmenter(self.workflow.segmenter, arrays)
+                job = Sampling(Analysis(segmenter, self.workflow.features), ("automatic",))
                 done = self.runner.run(job, [self.cases[i] for i in indices], "Outlining")
                 results.update(zip(indices.tolist(), done, strict=True))
         return Automatic(fitted[0], self.samples("automatic", results), results)
 
     @cached_property
-    def _examples(self) -> dict[int, Arrays]:
-        prefix = "example/"
-        examples = (
-            {k.removeprefix(prefix): a for k, a in result.arrays.items() if k.startswith(prefix)}
-            for result in self.results
-        )
-        return {index: example for index, example in enumerate(examples) if example}
+    def _examples(self) -> dict[int, NDArray[np.uint8]]:
+        return {i: r.arrays["example"] for i, r in enumerate(self.results) if "example" in r.arrays}
 
     def _crossfit_folds(self, train: Indices) -> Indices | None:
         """None if the segmenter learns nothing, or too few patients have a mask to spare any."""

@@ -17,7 +17,7 @@ from ovgpu.follicles.settings import PCO
 from ovgpu.io.files import PathLike
 from ovgpu.learn.folds import Split
 from ovgpu.learn.samples import Samples
-from ovgpu.pipeline import Source
+from ovgpu.pipeline.finding import Source
 from ovgpu.study.annotations import annotated_follicles
 from ovgpu.study.cohort import Cohort, outcome
 from ovgpu.study.held_out import HeldOut

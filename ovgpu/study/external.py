@@ -1,11 +1,11 @@
 """Test a saved model on a cohort that it has never seen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ovgpu.batch.options import BatchOptions
-from ovgpu.batch.run import Job, run_to_folder
+from ovgpu.batch.run import run_to_folder
 from ovgpu.batch.workers.runner import Runner
 from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
@@ -26,9 +26,7 @@ def validate_model(
     positive: str | None,
     ignore_masks: bool,
     options: BatchOptions | None,
-    score_job: Callable[[Model, bool], Job],
 ) -> Evaluation:
-    """``score_job`` makes the job of `ovgpu score` from a model and ``ignore_masks``."""
     model = load_model(path)
     workflow = model.workflow
     if not workflow.follicles and not _has_known_labels(cases, model, path):
@@ -56,7 +54,7 @@ def validate_model(
         return output.write(held_out, settings, workers, {})
 
     details = {"command": "evaluate", **settings, "workflow": workflow.model_dump(mode="json")}
-    run = run_to_folder(score_job(model, ignore_masks), cases, out, options, details=details)
+    run = run_to_folder(model.scoring(ignore_masks), cases, out, options, details=details)
     for index in range(len(cases)):
         result = run.result(index)
         overlap = {name: array.copy() for name, array in result.arrays.items()}

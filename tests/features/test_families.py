@@ -4,14 +4,15 @@ import scipy.ndimage
 from skimage.filters import gabor_kernel
 from skimage.measure import regionprops
 
-from ovgpu.backend import to_host
-from ovgpu.features.extract import outline_features, plane_features, prepare_planes
+from ovgpu.backend import CPU, to_host
+from ovgpu.features.extract import outline_features, plane_features
 from ovgpu.features.fourier import central_ellipse, fourier_features
 from ovgpu.features.gabor import gabor_magnitudes
 from ovgpu.features.lbp import lbp_features
-from ovgpu.features.patches import volume_patch
+from ovgpu.features.patches import volume_cells, volume_patches
 from ovgpu.features.regions import Region
 from ovgpu.features.settings import FeatureSettings, Fourier, Gabor, Lbp
+from ovgpu.kernels.groups import Groups
 
 OUTLINE = FeatureSettings(shape={}, margin={})
 EVERYTHING = FeatureSettings(
@@ -36,8 +37,11 @@ def region(mask, pixels=None, usable=None):
 
 
 def describe(planes, settings=OUTLINE, spacing=(1, 1)):
-    (features,) = plane_features([prepare_planes(planes, spacing, settings)], settings)
-    return {name: to_host(values)[0] for name, values in features.items()}
+    sizes, steps = (
+        np.tile(pair, (len(planes.mask), 1)) for pair in (planes.mask.shape[1:], spacing)
+    )
+    names, values = plane_features(planes, sizes.astype(np.int32), steps * 1.0, settings)
+    return dict(zip(names, to_host(values)[0], strict=True))
 
 
 def speckle(shape, grain=1.0, seed=0):
@@ -112,8 +116,9 @@ def test_an_ellipsoid_with_unequal_spacing_has_its_axes_ratios():
     offsets = (np.indices((40, 90, 100)).T + 0.5 - (20, 45, 50)) * spacing
     mask = (((offsets / (8, 12, 16)) ** 2).sum(-1) < 1).T
     size = 1.6 * 32 / spacing
-    patch = volume_patch(region(mask), np.stack([(20, 45, 50) - size / 2, size], axis=1))
-    (features,) = outline_features([patch], OUTLINE)
+    box = np.stack([(20, 45, 50) - size / 2, size])
+    cells = volume_cells(region(mask), np.tile(box[:, 1:].ravel(), (40, 1)))
+    features = outline_features(volume_patches(cells, Groups([40], CPU), box.T[:1]), OUTLINE)
     assert features["shape_elongation"] == pytest.approx(12 / 16, abs=0.01)
     assert features["shape_flatness"] == pytest.approx(8 / 16, abs=0.01)
     assert features["margin_core_mean"] == pytest.approx(20, abs=1)

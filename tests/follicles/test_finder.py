@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from ovgpu.backend import to_host
 from ovgpu.follicles.finder import find_follicles
 from ovgpu.follicles.measure import measure, tidy
-from ovgpu.follicles.search import Search
 from ovgpu.phantom.ovary import ovary_phantom
 from ovgpu.scan import Scan
 from tests.support.spheres import ball, crowded_ovary, speckled
+from tests.support.waves import search_of
 
 SPACING = (0.6, 0.3, 0.4)
 BOTH = pytest.mark.parametrize("planes", [1, 40], ids=["section", "volume"])
@@ -27,7 +27,7 @@ def drawn(planes, *solids, tissue=130, fluid=0):
 
 
 def sizes(pixels, ovary=None, spacing=SPACING):
-    search = Search(Scan(pixels, "volume" if len(pixels) > 1 else "image", spacing), ovary)
+    search = search_of(Scan(pixels, "volume" if len(pixels) > 1 else "image", spacing), ovary)
     return measure(search.labels(slice(None)), search.spacing_mm, flat=search.flat)
 
 
@@ -90,7 +90,7 @@ def test_a_caliper_line_does_not_cut_a_follicle():
 def test_doppler_colour_is_no_follicle_however_dark(planes):
     pixels = drawn(planes, (16, 10, 4), (16, 28, 3), fluid=20)
     kind, valid = "volume" if planes > 1 else "image", ~solid(planes, 16, 10, 4.5)
-    labels = Search(Scan(pixels, kind, SPACING, valid), pixels > 0).labels(slice(None))
+    labels = search_of(Scan(pixels, kind, SPACING, valid), pixels > 0).labels(slice(None))
     assert labels.max() == 1
     assert labels[planes // 2, 53, 70] == 1
 
@@ -131,7 +131,7 @@ def test_sections_in_one_stack_do_not_affect_each_other():
 def test_the_gpu_finds_the_same_follicles(gpu, shape, masked):
     phantom = ovary_phantom(1, shape=shape, follicles=8)
     ovary = phantom.mask if masked else None
-    on_cpu, on_gpu = (Search(phantom.scan, ovary, d).labels(slice(None)) for d in ("cpu", "gpu"))
+    on_cpu, on_gpu = (search_of(phantom.scan, ovary, d).labels(slice(None)) for d in ("cpu", "gpu"))
     assert on_cpu.max() == on_gpu.max() >= 6
     # Sums of floats may round differently at a wall.
     assert ((on_cpu > 0) != (on_gpu > 0)).sum() <= 0.002 * (on_cpu > 0).sum()

@@ -10,9 +10,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 from scipy.ndimage import gaussian_filter
 
-from ovgpu import OvgpuError, Scan, read_mask, read_scan
-from ovgpu.io import spool
-from ovgpu.io.formats import scanfile
+from ovgpu import OvgpuError, Scan, budget, read_mask, read_scan
 from ovgpu.io.masks.read import read_labels
 from ovgpu.io.masks.write import encode_mask
 from tests.io.samples import SPACING, blob, dicom, itk, picture, series, speckle
@@ -129,8 +127,8 @@ def test_a_flipped_or_permuted_mask_is_reoriented(tmp_path, order, flips, suffix
 
 
 def test_a_rounding_error_in_the_origin_is_accepted(tmp_path, monkeypatch):
-    monkeypatch.setattr(scanfile, "CHUNK_PIXELS", 2 * FLAT.size)
-    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(budget, "DECODED_PIXELS", 2 * FLAT.size)
+    monkeypatch.setattr(budget, "IN_MEMORY_BYTES", 0)
     path = itk(tmp_path / "m.mha", MASK * np.float32(0.0039), origin=(10.50001, -20.25, 2.99999))
     assert_array_equal(read_mask(path, read_scan(itk(tmp_path / "s.nii", VOLUME))), MASK)
 

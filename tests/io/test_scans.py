@@ -11,9 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from ovgpu import OvgpuError, Scan, read_scan, texture_features
-from ovgpu.io import spool
-from ovgpu.io.formats import scanfile
+from ovgpu import OvgpuError, Scan, budget, read_scan, texture_features
 from ovgpu.io.scans import write_scan
 from tests.io import samples
 from tests.io.samples import SPACING, itk, picture, speckle
@@ -109,8 +107,8 @@ def test_every_lossless_format_gives_the_same_features(tmp_path):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_chunks_and_spooling_change_nothing(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(scanfile, "CHUNK_PIXELS", 2 * VOLUME[0].size)
-    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(budget, "DECODED_PIXELS", 2 * VOLUME[0].size)
+    monkeypatch.setattr(budget, "IN_MEMORY_BYTES", 0)
     assert_array_equal(read_scan(FORMATS[name](tmp_path / name, VOLUME)).pixels, VOLUME)
 
 

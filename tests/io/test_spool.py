@@ -3,13 +3,13 @@ import tempfile
 import numpy as np
 import pytest
 
-from ovgpu import OvgpuError
+from ovgpu import OvgpuError, budget
 from ovgpu.io import spool
 
 
 @pytest.fixture(autouse=True)
 def always_spooled(tmp_path, monkeypatch):
-    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(budget, "IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
 

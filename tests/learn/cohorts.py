@@ -27,9 +27,7 @@ def learn(*kinds, **settings):
 
 
 def scores(classifier, samples):
+    values = samples.values[:, [samples.names.index(name) for name in classifier.features]]
     return [
-        classifier.score(
-            dict(zip(samples.names, samples.values[rows].T, strict=True)), samples.weight[rows]
-        )
-        for rows in samples.rows_by_case()
+        classifier.score_rows(values[rows], samples.weight[rows]) for rows in samples.rows_by_case()
     ]

@@ -200,8 +200,8 @@ def test_every_form_scores_alike_on_both_devices(average, gpu):
     samples = cohort(1, planes=5, seed=3)
     samples.values[2, 1] = np.nan
     (host,) = scores(average, samples)
-    features = dict(zip(samples.names, map(gpu.xp.asarray, samples.values.T), strict=True))
-    device = average.score(features, gpu.xp.asarray(samples.weight))
+    values = samples.values[:, [samples.names.index(name) for name in average.features]]
+    device = average.score_rows(gpu.xp.asarray(values), samples.weight)
     np.testing.assert_allclose(device.plane_probabilities, host.plane_probabilities, atol=1e-6)
     assert (device.prediction, device.novelty) == (host.prediction, pytest.approx(host.novelty))
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image, ImageDraw
 from scipy import ndimage
@@ -8,6 +9,7 @@ from scipy import ndimage
 from ovgpu.backend import to_host
 from ovgpu.io.scans import read_scan
 from ovgpu.preprocess.view import field_of_view
+from tests.support.waves import padded_stack
 
 ROWS, COLUMNS = np.ogrid[:240, :320]
 RADIUS = np.hypot(ROWS - 20, COLUMNS - 160)
@@ -81,10 +83,22 @@ def test_what_lies_beyond_a_sweep_is_not_fan():
     assert not field_of_view(pixels * valid, valid).fan[~valid].any()
 
 
-@given(arrays(np.uint8, array_shapes(min_dims=3, max_dims=3, max_side=20)))
-def test_a_plane_does_not_depend_on_its_neighbours(pixels):
-    whole, last = field_of_view(pixels), field_of_view(pixels[-1:])
-    np.testing.assert_array_equal(np.array(whole)[:, -1:], last)
+PLANES = arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=40))
+
+
+@given(
+    st.lists(
+        PLANES | st.integers(60, 300).map(lambda n: screen()[0, :n, n // 3 : n]),
+        min_size=2,
+        max_size=3,
+    )
+)
+def test_a_plane_does_not_depend_on_its_neighbours_or_their_size(planes):
+    pixels, sizes = padded_stack(planes)
+    whole = field_of_view(pixels, sizes=sizes)
+    for k in (0, 1):
+        alone = [field_of_view(plane[None])[k][0] for plane in planes]
+        np.testing.assert_array_equal(whole[k], padded_stack(alone)[0])
     assert not (whole.clean & ~whole.fan).any()
 
 
@@ -105,4 +119,6 @@ def test_the_gpu_finds_the_same_view(gpu):
     pixels[0, 30, 28:33] = 255
     valid = pixels != 90
     view = field_of_view(gpu.xp.asarray(pixels), gpu.xp.asarray(valid))
-    np.testing.assert_array_equal([to_host(part) for part in view], field_of_view(pixels, valid))
+    np.testing.assert_array_equal(
+        [to_host(part) for part in view[:2]], field_of_view(pixels, valid)[:2]
+    )

@@ -10,15 +10,14 @@ import pytest
 from PIL import Image
 
 import ovgpu
-from ovgpu.backend import CPU
+from ovgpu import budget
 from ovgpu.batch.run import run_to_folder
 from ovgpu.case import Case, Record
 from ovgpu.phantom.lesion import lesion_phantom
-from ovgpu.pipeline import slabs
 from ovgpu.report import cases
-from ovgpu.report.picture import picture
 from tests.support.cohorts import INLINE, SHAPE, rows_of, write_rows
 from tests.support.needs import missing
+from tests.support.waves import picture
 
 HOSTILE = '</script><img src=x onerror="document.title=1">'
 
@@ -141,9 +140,7 @@ def test_a_picture_leaves_out_the_screen_around_the_fan():
     mask, named = np.pad(phantom.mask, ((0, 0), (40, 0), (0, 0))), screen.copy()
     named[0, 8:20, 10:200:4] = 255  # the strokes of a name in the banner
 
-    plain, marked = (
-        picture(slabs.Slabs(ovgpu.Scan(p, "image"), CPU), mask) for p in (screen, named)
-    )
+    plain, marked = (picture(ovgpu.Scan(p, "image"), mask) for p in (screen, named))
 
     assert plain == marked
     red, _, blue = np.array(Image.open(io.BytesIO(plain)), int).T
@@ -152,6 +149,6 @@ def test_a_picture_leaves_out_the_screen_around_the_fan():
 
 def test_a_picture_is_the_same_in_slabs(monkeypatch):
     phantom = lesion_phantom(1, shape=SHAPE)
-    whole = picture(slabs.Slabs(phantom.scan, CPU), phantom.mask)
-    monkeypatch.setitem(slabs.SLAB_VOXELS, "cpu", 3 * SHAPE[1] * SHAPE[2])
-    assert picture(slabs.Slabs(phantom.scan, CPU), phantom.mask) == whole
+    whole = picture(phantom.scan, phantom.mask)
+    monkeypatch.setitem(budget.SLAB_VOXELS, "cpu", 3 * SHAPE[1] * SHAPE[2])
+    assert picture(phantom.scan, phantom.mask) == whole

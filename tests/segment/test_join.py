@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from ovgpu.backend import CPU, to_host
+from ovgpu.segment.base import Cases, Layout
 from ovgpu.segment.join import join_beliefs
 
 PLANES, ROWS, COLUMNS = np.ogrid[:30, :64, :64]
@@ -16,11 +18,8 @@ LARGE, SMALL = ball(12, 20, 20, 9), ball(20, 45, 45, 6)
 def joined(evidence, seed=None, kind="volume", usual_doubt=0):
     grey = np.where(LARGE | SMALL, 20, 120).astype(np.uint8)[: len(evidence)]
     shape = (len(evidence), 128, 192)
-    options = {"kind": kind, "shape": shape, "seed": seed, "presence": 0.4}
-    return (
-        join_beliefs(evidence.astype(np.uint8), grey, grey > 0, **options, usual_doubt=usual_doubt)
-        > 127
-    )
+    cases = Cases([Layout(kind, shape, seed)], CPU)
+    return join_beliefs(evidence.astype(np.uint8), grey, grey > 0, cases, 0.4, usual_doubt) > 127
 
 
 def test_one_solid_lesion_is_kept():
@@ -60,3 +59,22 @@ def test_a_volume_is_not_held_to_more_than_the_segmenter_gives_true_lesions():
     assert not joined(180 * LARGE).any()
     assert joined(180 * LARGE, usual_doubt=0.2).sum() > 0.8 * LARGE.sum()
     assert not joined(80 * LARGE, usual_doubt=1).any()
+
+
+def test_cases_in_one_stack_are_joined_as_each_is_alone(gpu):
+    vessel = (abs(PLANES - 12) < 3) & (abs(ROWS - 20) < 2) & (COLUMNS > 20)
+    scans = [
+        (250 * (LARGE | vessel)[:14], "volume", None),  # Its lesion ends where the next one starts.
+        (250 * (LARGE | SMALL)[12:], "cine", None),
+        (90 * LARGE[12:13], "image", None),
+        (250 * LARGE, "volume", (20, 90, 135)),
+        (250 * (LARGE | SMALL), "volume", (20, 90, 135)),
+    ]
+    evidence = np.concatenate([scan[0] for scan in scans]).astype(np.uint8)
+    grey = np.concatenate([np.where(LARGE | SMALL, 20, 120)[: len(s[0])] for s in scans])
+    layouts = [Layout(kind, (len(planes), 128, 192), seed) for planes, kind, seed in scans]
+    alone = np.concatenate([joined(planes, seed, kind) for planes, kind, seed in scans])
+    for backend in (CPU, gpu):
+        stacks = map(backend.xp.asarray, (evidence, grey.astype(np.uint8), grey > 0))
+        together = join_beliefs(*stacks, Cases(layouts, backend), 0.4, 0)
+        np.testing.assert_array_equal(to_host(together) > 127, alone)

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from ovgpu.segment.measure import MEASUREMENTS, measure
+from ovgpu.backend import to_host
+from ovgpu.segment.measure import echo_histograms, echo_shares, lesion_size
 
 SPACING = (0.6, 0.3, 0.4)
 
@@ -16,8 +17,7 @@ def ellipsoid(turn=(0, 0, 0)):
 
 
 def measured(mask, kind="volume", spacing_mm=SPACING):
-    pixels = np.full(mask.shape, 100, np.uint8)
-    return measure(pixels, mask, pixels > 0, kind=kind, spacing_mm=spacing_mm)
+    return lesion_size(mask, solid=kind == "volume", spacing_mm=spacing_mm)
 
 
 @pytest.mark.parametrize("turn", [(0, 0, 0), (0.3, 0.9, -0.5), (1.2, 0.1, 0.7)])
@@ -39,11 +39,11 @@ def test_a_section_has_an_area_two_diameters_and_no_volume(kind):
 @pytest.mark.parametrize(("spacing_mm", "known"), [((None,) * 3, []), ((None, 1, 1), ["area_mm2"])])
 def test_an_unknown_scale_gives_no_millimetres(spacing_mm, known):
     result = measured(ellipsoid(), spacing_mm=spacing_mm)
-    assert [n for n in MEASUREMENTS if result[n] is not None] == [*known, *MEASUREMENTS[-2:]]
+    assert [name for name, value in result.items() if value is not None] == known
 
 
 def test_an_empty_mask_gives_nothing():
-    assert measured(np.zeros((2, 5, 6), bool)) == dict.fromkeys(MEASUREMENTS)
+    assert set(measured(np.zeros((2, 5, 6), bool)).values()) == {None}
 
 
 @given(st.integers(1, 30))
@@ -61,12 +61,15 @@ def contents(gain):
     return pixels, mask, pixels < 255
 
 
+def shares(*stacks):
+    histograms = echo_histograms(*stacks, windows=np.array([[4, 4, 40, 56]]))
+    return to_host(echo_shares(histograms)).tolist()
+
+
 @pytest.mark.parametrize("gain", [0.4, 1])
 def test_shares_ignore_the_gain_and_marks(gain):
-    result = measure(*contents(gain), kind="image", spacing_mm=SPACING)
-    assert (result["fluid_share"], result["echogenic_share"]) == (0.5, 0.25)
+    assert shares(*contents(gain)) == [[0.5, 0.25]]
 
 
 def test_the_gpu_measures_the_same(gpu):
-    expected = measure(*contents(1), kind="volume", spacing_mm=SPACING)
-    assert measure(*map(gpu.xp.asarray, contents(1)), kind="volume", spacing_mm=SPACING) == expected
+    assert shares(*map(gpu.xp.asarray, contents(1))) == [[0.5, 0.25]]

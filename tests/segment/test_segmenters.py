@@ -14,7 +14,8 @@ from ovgpu.scan import Scan
 from ovgpu.segment.build import make_segmenter
 from ovgpu.segment.otsu import otsu_thresholds
 from ovgpu.segment.settings import CascadeSettings, OtsuSettings, ViolaJonesSettings
-from ovgpu.segment.training import fit_segmenter, make_example
+from ovgpu.segment.training import fit_segmenter
+from tests.support.waves import make_example
 
 STAGES = (("edge", 32), ("lesion", 32), ("lesion", 32), ("lesion", 64))
 SETTINGS = {
@@ -153,7 +154,7 @@ class TestTraining:
 def test_planes_that_nobody_outlined_do_not_count_as_clear(kind, step, clear):
     scan, mask = cyst(0, planes=20)
     mask[np.arange(20) % step > 0] = False
-    truth = make_example(SETTINGS["cascade"], Scan(scan.pixels, kind), mask)["planes"][:, -1]
+    truth = make_example(SETTINGS["cascade"], Scan(scan.pixels, kind), mask)[:, -1]
     assert truth.any(axis=(1, 2)).all() != clear
 
 

@@ -1,13 +1,18 @@
-// Just enough of CUDA to run a kernel's unchanged source on the host: one real thread for each
-// thread of a block, blocks one after another. Arguments arrive on standard input, each buffer in
-// an allocation of its exact size, and the writable ones leave on standard output.
+// Just enough of CUDA to run a kernel's unchanged source on the host, blocks one after another.
+// Under a sanitizer each thread of a block is a real thread. Otherwise they are coroutines, whose
+// barriers are a hundred times cheaper. Arguments arrive on standard input, each buffer in an
+// allocation of its exact size, and the writable ones leave on standard output.
+#undef _FORTIFY_SOURCE  // It forbids jumping from one stack to another.
 #include <math.h>
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <ucontext.h>
 
+#include <functional>
 #include <thread>
 #include <tuple>
 #include <type_traits>
@@ -29,23 +34,73 @@ constexpr int warpSize = 32;
 namespace host {
 constexpr size_t shared_limit = 48 * 1024;
 alignas(16) char shared[shared_limit + 4096] asm("host_shared");
-pthread_barrier_t block_barrier, warp_barrier[32];
 unsigned long long lanes[1024];
 thread_local unsigned thread;
 thread_local bool synchronised;
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+struct Barrier {
+  pthread_barrier_t barrier;
+  void init(unsigned count) { pthread_barrier_init(&barrier, nullptr, count); }
+  void wait() { pthread_barrier_wait(&barrier); }
+};
+
+inline void run_threads(unsigned count, std::function<void(unsigned)> body) {
+  std::vector<std::thread> all;
+  for (unsigned t = 0; t < count; ++t) all.emplace_back(body, t);
+  for (std::thread& one : all) one.join();
+}
+#else
+jmp_buf scheduler, paused[1024];
+std::function<void(unsigned)> coroutine;
+
+struct Barrier {
+  unsigned count, arrived, round;
+  void init(unsigned threads) { count = threads; }
+  void wait() {
+    const unsigned mine = round;
+    if (++arrived == count) arrived = 0, ++round;
+    const auto own = std::tuple(thread, threadIdx, blockIdx, synchronised);
+    while (*(volatile unsigned*)&round == mine)
+      if (!_setjmp(paused[std::get<0>(own)])) _longjmp(scheduler, 1);
+    std::tie(thread, threadIdx, blockIdx, synchronised) = own;
+  }
+};
+
+inline void run_threads(unsigned count, std::function<void(unsigned)> body) {
+  static unsigned turn, left;
+  static bool started[1024], ended[1024];
+  static ucontext_t context;
+  coroutine = body;
+  for (turn = 0, left = count; left; turn = (turn + 1) % count) {
+    if (ended[turn] || _setjmp(scheduler)) continue;
+    if (started[turn]) _longjmp(paused[turn], 1);
+    started[turn] = true;
+    getcontext(&context);
+    context.uc_stack = {malloc(1 << 16), 0, 1 << 16};
+    makecontext(&context, [] {
+      coroutine(turn);
+      ended[turn] = true, --left;
+      _longjmp(scheduler, 1);
+    }, 0);
+    setcontext(&context);
+  }
+}
+#endif
+Barrier block_barrier, warp_barrier[32];
 }  // namespace host
 
 inline void __syncthreads() {
   host::synchronised = true;
-  pthread_barrier_wait(&host::block_barrier);
+  host::block_barrier.wait();
 }
 
 template <class T> T __shfl_down_sync(unsigned, T value, unsigned delta) {
-  pthread_barrier_t* warp = &host::warp_barrier[host::thread / 32];
+  host::Barrier* warp = &host::warp_barrier[host::thread / 32];
   memcpy(&host::lanes[host::thread], &value, sizeof value);
-  pthread_barrier_wait(warp);
+  warp->wait();
   if (host::thread % 32 + delta < 32) memcpy(&value, &host::lanes[host::thread + delta], sizeof value);
-  pthread_barrier_wait(warp);
+  warp->wait();
   return value;
 }
 
@@ -111,27 +166,24 @@ template <class... Parameters> int run(void (*kernel)(Parameters...)) {
   const std::tuple<Parameters...> arguments{argument<Parameters>(position++)...};
 
   const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
-  pthread_barrier_init(&block_barrier, nullptr, threads);
+  block_barrier.init(threads);
   for (unsigned first = 0; first < threads; first += 32)
-    pthread_barrier_init(&warp_barrier[first / 32], nullptr, min(32u, threads - first));
+    warp_barrier[first / 32].init(min(32u, threads - first));
   memset(shared, 0xAB, shared_bytes);  // a block finds rubbish there
   ASAN_POISON_MEMORY_REGION(shared + shared_bytes, sizeof shared - shared_bytes);
 
-  std::vector<std::thread> block;
-  for (unsigned t = 0; t < threads; ++t)
-    block.emplace_back([&, t] {
-      thread = t;
-      threadIdx = {t % blockDim.x, t / blockDim.x % blockDim.y, t / blockDim.x / blockDim.y};
-      for (unsigned z = 0; z < gridDim.z; ++z)
-        for (unsigned y = 0; y < gridDim.y; ++y)
-          for (unsigned x = 0; x < gridDim.x; ++x) {
-            blockIdx = {x, y, z};
-            synchronised = false;
-            std::apply(kernel, arguments);
-            if (synchronised) pthread_barrier_wait(&block_barrier);  // hand shared memory on
-          }
-    });
-  for (std::thread& t : block) t.join();
+  run_threads(threads, [&](unsigned t) {
+    thread = t;
+    threadIdx = {t % blockDim.x, t / blockDim.x % blockDim.y, t / blockDim.x / blockDim.y};
+    for (unsigned z = 0; z < gridDim.z; ++z)
+      for (unsigned y = 0; y < gridDim.y; ++y)
+        for (unsigned x = 0; x < gridDim.x; ++x) {
+          blockIdx = {x, y, z};
+          synchronised = false;
+          std::apply(kernel, arguments);
+          if (synchronised) block_barrier.wait();  // hand shared memory on
+        }
+  });
 
   for (const Buffer& buffer : written) {
     fwrite(&buffer.bytes, sizeof buffer.bytes, 1, stdout);

@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.support.host_kernels import HostModule
 from tests.support.reference import check_call, real_module
-from tests.support.strict_array import StrictArray, on_device, traffic, unwrap, wrap
+from tests.support.strict_array import StrictArray, on_device, traffic, unwrap, uploaded, wrap
 
 TWINS = {"cupy": "numpy", "cupyx.scipy": "scipy", "cucim.skimage": "skimage"}
 UFUNC_METHODS = {
@@ -18,6 +18,7 @@ UFUNC_METHODS = {
     "maximum": ("at", "reduce"),
     "minimum": ("at", "reduce"),
 }
+ATOMIC_TYPES = tuple(map(np.dtype, ("int32", "uint32", "uint64", "float32", "float64")))
 
 
 class FakeUfunc:
@@ -34,7 +35,13 @@ class FakeUfunc:
     def __getattr__(self, name):
         if name not in (*UFUNC_METHODS.get(self.host.__name__, ()), "outer"):
             raise NotImplementedError(f"CuPy has no {self.host.__name__}.{name}")
-        return lambda *a, **k: on_device(getattr(self.host, name), name, a, k)
+
+        def method(*arguments, **keywords):
+            if name == "at" and arguments[0].dtype not in ATOMIC_TYPES:
+                raise TypeError(f"CuPy has no atomic {self.host.__name__} of {arguments[0].dtype}")
+            return on_device(getattr(self.host, name), name, arguments, keywords)
+
+        return method
 
 
 class FakeModule:
@@ -54,9 +61,8 @@ class FakeModule:
 
         def function(*arguments, **keywords):
             check_call(real, arguments, keywords)
-            if name == "label":  # it reads its structure on the host
-                arguments = (arguments[0], *wrap(arguments[1:]))
-                keywords = wrap(keywords)
+            if name == "gaussian":  # it uploads its weights for each axis
+                traffic["uploads"] += 2
             if name in ("erosion", "dilation"):
                 image, footprint = arguments
                 if isinstance(footprint, tuple):  # cuCIM alone takes a box's shape
@@ -103,12 +109,17 @@ class FakeCupy(FakeModule):
         return values.get()
 
     def empty(self, shape, dtype=float):
-        array = np.empty(shape, dtype)
-        array.reshape(-1).view(np.uint8)[:] = 1 if array.dtype == bool else 0xAB
-        return wrap(array)
+        return wrap(empty_pinned(shape, dtype))
 
     def empty_like(self, array, dtype=None):
         return self.empty(array.shape, dtype or array.dtype)
+
+
+def empty_pinned(*arguments):
+    check_call(real_module("cupyx").empty_pinned, arguments, {})
+    array = np.empty(*arguments)
+    array.reshape(-1).view(np.uint8)[:] = 1 if array.dtype == bool else 0xAB
+    return array
 
 
 def install(monkeypatch, sanitizer):
@@ -119,8 +130,11 @@ def install(monkeypatch, sanitizer):
     def find(name):
         if name == "cupy":
             return cupy
+        if name == "cupyx":
+            return SimpleNamespace(empty_pinned=empty_pinned)
         return FakeModule(name) if name.startswith(tuple(TWINS)) else import_module(name)
 
     monkeypatch.setattr("ovgpu.backend.arrays.import_module", find)
     monkeypatch.setattr("ovgpu.backend.devices._count_gpus", lambda: (1, ""))
     traffic.clear()
+    uploaded.clear()

@@ -1,5 +1,6 @@
 """A host array that refuses what a CuPy array refuses, and counts what would cost time."""
 
+import zlib
 from collections import Counter
 
 import numpy as np
@@ -8,9 +9,13 @@ from tests.support.reference import check_call, real_module
 
 traffic = Counter()
 """launches (kernels and library calls), uploads, downloads, and waits for the device."""
+uploaded = []
+"""The size and checksum of each upload."""
 
+# cuSOLVER does not promise to return before its work is done, so its calls count too.
 WAITING = Counter(
-    ["nonzero", "flatnonzero", "argwhere", "unique", "label", "histogram"], bincount=2
+    ["nonzero", "flatnonzero", "argwhere", "unique", "label", "histogram", "eigvalsh", "inv"],
+    bincount=2,
 )
 
 
@@ -21,6 +26,7 @@ def unwrap(value, *, allow_host=False):
         if not allow_host:
             raise TypeError("Unsupported type <class 'numpy.ndarray'> among device arrays")
         traffic["uploads"] += 1
+        uploaded.append((value.nbytes, zlib.crc32(np.ascontiguousarray(value))))
     if type(value) in (list, tuple):
         return type(value)(unwrap(item, allow_host=allow_host) for item in value)
     if isinstance(value, slice):
@@ -83,12 +89,16 @@ class StrictArray:
         return method
 
     def _index(self, index):
-        index = unwrap(index, allow_host=True)
         parts = index if isinstance(index, tuple) else (index,)
+        parts = unwrap(
+            tuple(np.array(p) if isinstance(p, list) else p for p in parts), allow_host=True
+        )
         traffic["waits"] += any(getattr(part, "dtype", None) == np.bool_ for part in parts)
-        return index
+        return parts
 
     def __getitem__(self, index):
+        parts = index if isinstance(index, tuple) else (index,)
+        traffic["launches"] += any(isinstance(p, StrictArray | np.ndarray | list) for p in parts)
         return wrap(self.host[self._index(index)])
 
     def __setitem__(self, index, value):

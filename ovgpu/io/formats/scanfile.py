@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ovgpu import budget
 from ovgpu.errors import OvgpuError
 from ovgpu.io.geometry import Geometry
 from ovgpu.scan import Kind
 
-CHUNK_PIXELS = 1 << 24
 Chunks = Callable[[], Iterator[NDArray[Any]]]
 FOUR_D = "it holds a sequence of volumes (4D). Export one volume a file."
 
@@ -43,7 +43,7 @@ class ScanFile:
 
 
 def planes_per_chunk(shape: tuple[int, ...]) -> int:
-    return max(1, CHUNK_PIXELS // prod(shape[1:]))
+    return max(1, budget.DECODED_PIXELS // prod(shape[1:]))
 
 
 def split(array: NDArray[Any]) -> Iterator[NDArray[Any]]:

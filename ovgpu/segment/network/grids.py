@@ -1,8 +1,8 @@
 """What a network is shown of a plane."""
 
 from ovgpu.backend import Array, backend_of
-from ovgpu.kernels.cells import summarise_cells
-from ovgpu.preprocess.view import View
+from ovgpu.kernels.cells import cell_centres, summarise_cells
+from ovgpu.preprocess.view import View, paint_over
 
 SIDE = 128
 """Rows and columns of the built-in network's input."""
@@ -14,13 +14,8 @@ _PATCH = 4
 def network_grids(pixels: Array, view: View, side: int) -> Array:
     """`GREY` and `FAN`. Calipers, text and colour are painted over, so that they leave no hole."""
     xp = backend_of(pixels).xp
-    cells = summarise_cells(pixels, view.clean, (side, side))
-    rows, columns = (xp.arange(1, 2 * side, 2) * size // (2 * side) for size in pixels.shape[1:])
+    cells = summarise_cells(pixels, view.clean, (side, side), view.sizes)
     seen = cells.share > 0
-    fan = view.fan.take(rows, axis=1).take(columns, axis=2) | seen
-    near = summarise_cells(cells.mean, seen, (side // _PATCH,) * 2)
-    whole = summarise_cells(near.mean, near.share > 0, (1, 1))
-    paint = xp.where(near.share > 0, near.mean, whole.mean)
-    patches = xp.arange(side) * (side // _PATCH) // side
-    grey = cells.mean + (fan & ~seen) * paint.take(patches, axis=2).take(patches, axis=1)
+    fan = cell_centres(view.fan, side, view.sizes) | seen
+    grey = paint_over(cells.mean, seen, fan & ~seen, _PATCH)
     return xp.stack([grey, fan.astype(xp.uint8) * 255], axis=1)

@@ -12,15 +12,12 @@ from ovgpu.io import limits
 from ovgpu.io.files import reading
 from ovgpu.preprocess.shapes import dilate
 from ovgpu.preprocess.view import View
-from ovgpu.scan import Kind
 from ovgpu.segment.arrays import doubt_array, stored_doubt
-from ovgpu.segment.base import Point, Segmenter
-from ovgpu.segment.join import join_beliefs
+from ovgpu.segment.join import BeliefSegmenter
 from ovgpu.segment.network.grids import FAN, GREY, network_grids
 from ovgpu.segment.settings import BeliefSettings
 
 _SIDES = range(16, 513)
-_CELLS_AT_ONCE = {"cpu": 2**18, "gpu": 2**24}
 _MOST_BYTES = limits.MODEL_BYTES // 2
 _ROUNDING = 1e-3
 _CONTRACT = "See the contract in docs/unet.md."
@@ -44,14 +41,15 @@ def read_network(path: Path, settings: BeliefSettings) -> dict[str, Array]:
     return arrays
 
 
-class NetworkSegmenter(Segmenter):
+class NetworkSegmenter(BeliefSegmenter):
     def __init__(self, settings: BeliefSettings, arrays: Mapping[str, Array]) -> None:
         if "onnx" not in arrays:
             raise OvgpuError("the segmenter's network is missing: train the model again")
-        self.settings, self._doubt = settings, stored_doubt(arrays)
+        self.presence, self.usual_doubt = settings.presence, stored_doubt(arrays)
         self._network = Network(arrays["onnx"].tobytes())
         self._channels, self._side = _check_input(self._network.shape)
         self._step = _check_output(self._network.output_shape, self._side)
+        self.bytes_a_plane = 8 * (self._channels + 3) * self._side**2
         # Log odds give themselves away here, and not after a cohort has been read.
         probe = np.random.default_rng(0).integers(256, size=(3, 2, self._side, self._side))
         probe[0], probe[1] = 0, 255
@@ -61,45 +59,19 @@ class NetworkSegmenter(Segmenter):
         return network_grids(pixels, view, self._side)
 
     def detect(self, grids: Array) -> Array:
-        backend = backend_of(grids)
-        xp = backend.xp
-        size = _CELLS_AT_ONCE[backend.device] // self._side**2
-        parts, bounded = [], []
-        for start in range(0, len(grids), size):
-            grey = grids[start : start + size, [GREY] * self._channels].astype(xp.float32, "C")
-            belief = self._network(grey / 255)[:, 0]
-            within = abs(belief - 0.5) <= 0.5 + _ROUNDING
-            bounded.append(within.all())
-            parts.append((xp.where(within, belief, 0) * 255 + 0.5).astype(xp.uint8))
-        if not xp.stack(bounded).all():
+        xp = backend_of(grids).xp
+        grey = xp.stack([grids[:, GREY]] * self._channels, axis=1).astype(xp.float32, "C")
+        belief = self._network(grey / 255)[:, 0]
+        if not (abs(belief - 0.5) <= 0.5 + _ROUNDING).all():
             raise OvgpuError(
                 f"the network's output must be probabilities from 0 to 1: end it with a sigmoid. "
                 f"{_CONTRACT}"
             )
         # What a network makes of the black around the fan must not outweigh the lesion.
-        return xp.concatenate(parts) * dilate(self._on_output(grids, FAN) > 0)
+        return (belief * 255 + 0.5).astype(xp.uint8) * dilate(self._on_output(grids, FAN) > 0)
 
-    def join(
-        self,
-        evidence: Array,
-        grids: Array,
-        *,
-        kind: Kind,
-        shape: tuple[int, ...],
-        seed: Point | None,
-    ) -> Array:
-        grey, fan = self._on_output(grids, GREY), self._on_output(grids, FAN) > 0
-        presence = self.settings.presence
-        return join_beliefs(
-            evidence,
-            grey,
-            fan,
-            kind=kind,
-            shape=shape,
-            seed=seed,
-            presence=presence,
-            usual_doubt=self._doubt,
-        )
+    def grey_and_fan(self, grids: Array) -> tuple[Array, Array]:
+        return self._on_output(grids, GREY), self._on_output(grids, FAN) > 0
 
     def _on_output(self, grids: Array, channel: int) -> Array:
         cells = slice(self._step // 2, None, self._step)

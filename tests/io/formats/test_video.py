@@ -2,8 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from ovgpu import OvgpuError, read_scan
-from ovgpu.io.formats import scanfile
+from ovgpu import OvgpuError, budget, read_scan
 from tests.io.samples import speckle
 
 FRAMES = speckle((12, 48, 64))
@@ -20,7 +19,7 @@ def video(path, frames):
 
 @pytest.mark.parametrize("name", CODECS)
 def test_a_video_is_a_cine_of_no_scale_decoded_in_chunks(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(scanfile, "CHUNK_PIXELS", 5 * FRAMES[0].size)
+    monkeypatch.setattr(budget, "DECODED_PIXELS", 5 * FRAMES[0].size)
     scan = read_scan(video(tmp_path / name, FRAMES))
     assert (scan.kind, scan.spacing_mm) == ("cine", (None, None, None))
     assert np.abs(scan.pixels - FRAMES.astype(int)).mean(axis=(1, 2)).max() < 8

@@ -12,6 +12,7 @@ from ovgpu import OvgpuError
 from ovgpu.backend import to_host
 from ovgpu.backend.onnx import runtime
 from ovgpu.io.scans import write_scan
+from ovgpu.kernels.cells import whole_planes
 from ovgpu.preprocess.view import View, field_of_view
 from ovgpu.segment.build import make_segmenter
 from ovgpu.segment.network.grids import FAN, GREY, network_grids
@@ -91,7 +92,7 @@ def test_the_network_gets_grey_values_from_0_to_1():
 def test_what_is_not_clean_leaves_no_trace_in_even_tissue(side, top, left, size):
     pixels = np.full((1, 64, 96), 90, np.uint8)
     pixels[:, top : top + size, left : left + size] = 255
-    grids = network_grids(pixels, View(pixels > 0, pixels < 255), side)
+    grids = network_grids(pixels, View(pixels > 0, pixels < 255, whole_planes(pixels)), side)
     assert grids.shape == (1, 2, side, side)
     assert (grids[:, GREY] == 90).all()
     assert grids[:, FAN].all()
@@ -185,7 +186,7 @@ def test_a_missing_runtime_gets_the_install_command(monkeypatch):
 @pytest.mark.parametrize(("planes", "batch"), [("any", 4), (1, 1)])
 def test_planes_stay_on_the_device_in_batches_of_one_size(gpu, traffic, monkeypatch, planes, batch):
     bound = install_cuda_provider(monkeypatch, gpu)
-    monkeypatch.setattr("ovgpu.backend.onnx._GPU_VALUES", 4 * 64 * 64)
+    monkeypatch.setattr("ovgpu.budget.NETWORK_BATCH_VALUES", 4 * 64 * 64)
     segmenter = segmenter_of(darker_than(82, HALVE, shape=(planes, 1, 64, 64)))
     pixels, _ = box_scan(planes=5)
     grids = segmenter.to_grid(pixels, field_of_view(pixels))

@@ -65,7 +65,7 @@ def test_the_seed_alone_decides_the_network():
     import torch
 
     def fit(seed):
-        examples = [{"planes": disc_plane(radius)[None]} for radius in (10, 30)]
+        examples = [disc_plane(radius)[None] for radius in (10, 30)]
         return fit_segmenter(UnetSettings(steps=3), examples, seed=seed)["onnx"].tobytes()
 
     first = fit(1)
@@ -109,4 +109,4 @@ def test_a_missing_extra_is_reported_before_any_scan_is_read(tmp_path, monkeypat
 def test_asking_for_a_gpu_that_pytorch_lacks_is_an_error(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     with pytest.raises(OvgpuError, match="PyTorch finds no GPU"):
-        fit_segmenter(UnetSettings(), [{"planes": disc_plane()[None]}], device="gpu")
+        fit_segmenter(UnetSettings(), [disc_plane()[None]], device="gpu")

@@ -1,0 +1,112 @@
+"""A small picture of each scan with its outline. It shows echoes, never the screen around them.
+
+The device shrinks the sections to tiles, and the host only makes a JPEG of them.
+"""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ovgpu.backend import Array, backend_of
+from ovgpu.features.regions import bounds, boxes_around
+from ovgpu.kernels.groups import Groups
+from ovgpu.kernels.resample import resample
+from ovgpu.pipeline.finding import Parcel
+from ovgpu.pipeline.wave import Layers, Wave, plane_spacing
+from ovgpu.preprocess.shapes import dilate
+from ovgpu.preprocess.view import paint_over
+from ovgpu.segment.base import Point
+
+_HEIGHT, _WIDEST, _GAP = 192, 320, 4
+_PAINTED_BLOCK = 8
+_OUTLINE = 255
+"""The value of a tile's outline; grey stops one short of it."""
+_PALETTE = bytes(np.arange(_OUTLINE).repeat(3).tolist()) + bytes((255, 200, 0))
+_SHOWN = ("pixels", "mask", "clean", "fan")
+_SECTIONS = ("face", "side", "top")
+
+
+def draw_tiles(
+    wave: Wave[Any],
+    layers: Layers,
+    centres: Sequence[Point | None],
+    parcel: Parcel,
+    owners: Sequence[dict[str, NDArray[Any]]],
+) -> None:
+    """The plane through each case's centre, by default its middle; of a volume, three sections.
+
+    The layer ``mask`` is a mask, or numbers each object.
+    """
+    xp, scans = wave.backend.xp, [subject.scan for subject in wave.subjects]
+    points = np.array(
+        [at or np.floor_divide(s.pixels.shape, 2) for at, s in zip(centres, scans, strict=True)]
+    )
+    steps = np.array([(s.spacing_mm[0] or plane_spacing(s)[0], *plane_spacing(s)) for s in scans])
+
+    def send(name: str, stacks: Sequence[Array], spacing: Array, cases: Sequence[int]) -> None:
+        tiles, shapes = _tiles(*stacks, spacing=xp.asarray(spacing))
+        parcel.add(name, tiles, [owners[case] for case in cases])
+        parcel.add(f"{name} shape", shapes, [owners[case] for case in cases])
+
+    ((_, faces),) = layers.walk(wave.cases.edges[:-1] + points[:, 0], *_SHOWN)
+    send("face", faces, steps[:, 1:], range(len(wave)))
+    if volumes := [case for case, scan in enumerate(scans) if scan.kind == "volume"]:
+        sides, tops = _sections(wave, layers, volumes, points[volumes])
+        send("side", sides, steps[volumes][:, [1, 0]], volumes)
+        send("top", tops, steps[volumes][:, [0, 2]], volumes)
+
+
+def encode_picture(arrays: dict[str, NDArray[Any]]) -> bytes:
+    """A JPEG of one case's tiles, side by side."""
+    shapes = {name: arrays[f"{name} shape"][0].tolist() for name in _SECTIONS if name in arrays}
+    canvas = np.zeros((_HEIGHT, sum(wide + _GAP for _, wide in shapes.values()) - _GAP), np.uint8)
+    left = 0
+    for name, (rows, columns) in shapes.items():
+        top = (_HEIGHT - rows) // 2
+        canvas[top : top + rows, left : left + columns] = arrays[name][0, :rows, :columns]
+        left += columns + _GAP
+    picture, content = Image.fromarray(canvas), io.BytesIO()
+    picture.putpalette(_PALETTE)
+    picture.convert("RGB").save(content, "JPEG", quality=70, subsampling=0)
+    return content.getvalue()
+
+
+def _sections(
+    wave: Wave[Any], layers: Layers, cases: list[int], points: NDArray[np.int64]
+) -> tuple[list[Array], list[Array]]:
+    """Cuts through each volume's point: ``(case, row, plane)`` and ``(case, plane, column)``."""
+    xp, volumes = wave.backend.xp, Groups(wave.cases.counts[cases], wave.backend)
+    at = volumes.repeat(xp.asarray(points))
+    slabs = []
+    for rows, stacks in layers.walk(wave.planes_of(cases), *_SHOWN):
+        each, (_, row, column) = xp.arange(len(stacks[0])), at[rows].T
+        slabs.append([s[each, :, column] for s in stacks] + [s[each, row] for s in stacks])
+    planes, real = volumes.padded_rows()
+    cuts = [
+        xp.concatenate(lines).take(planes, axis=0) * real[:, :, None]
+        for lines in zip(*slabs, strict=True)
+    ]
+    return [cut.swapaxes(1, 2) for cut in cuts[: len(_SHOWN)]], cuts[len(_SHOWN) :]
+
+
+def _tiles(*stacks: Array, spacing: Array) -> tuple[Array, Array]:
+    """Each section, cropped to its fan and in true proportion; and each tile's rows and columns."""
+    xp = backend_of(spacing).xp
+    pixels, mask, clean, fan = map(xp.ascontiguousarray, stacks)
+    if mask.dtype != np.bool_:  # Part the objects that touch.
+        mask = (mask != 0) & (dilate(mask) == mask)
+    centre, size = bounds(fan | mask)
+    size_mm = size * spacing
+    zoom = xp.minimum(_HEIGHT / size_mm[:, :1], _WIDEST / size_mm[:, 1:])
+    shapes = xp.maximum(xp.rint(zoom * size_mm), 1).astype(np.int32)
+    grid = boxes_around(centre, size), (_HEIGHT, _WIDEST), shapes
+    grey, seen, inside = resample(pixels, clean, mask, *grid)
+    lit, seen, inside = resample(pixels, fan, fan, *grid)[1] > 0, seen > 0, inside > 127
+    # Left black, erased letters could still be read.
+    grey = paint_over(grey, seen, lit & ~seen, _PAINTED_BLOCK)
+    outline = (dilate(inside) & ~inside).view(np.uint8) * np.uint8(_OUTLINE)
+    return xp.maximum(xp.minimum(grey, _OUTLINE - 1), outline), shapes
