@@ -170,7 +170,7 @@ def _fill(
                 stems = (mask_stems[key] for key in its_keys)
                 write_new_masks(folder, zip(stems, chunk.results, strict=True))
             for result in chunk.results:
-                for stage, seconds in getattr(result, "seconds", {}).items():
+                for stage, seconds in result.seconds.items():
                     stages[stage] += seconds
     return finished, dict(stages)
 

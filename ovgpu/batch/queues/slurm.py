@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ovgpu.budget import WORKER_CORES
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import write_atomic
-from ovgpu.pipeline.budget import WORKER_CORES
 
 _SUBMISSION = "submission.json"
 _REQUEUES = 5

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ovgpu.backend.arrays import Device
 from ovgpu.backend.devices import DeviceChoice
 from ovgpu.backend.nvml import Gpu, visible_gpus
-from ovgpu.pipeline.budget import WORKER_CORES, WORKER_GPU_BYTES, WORKER_HOST_BYTES
+from ovgpu.budget import WORKER_CORES, WORKER_GPU_BYTES, WORKER_HOST_BYTES
 
 
 def _slurm(name: str) -> int | None:
