@@ -1,9 +1,14 @@
 """What the driver's management library, NVML, says of the GPUs. It creates no CUDA context."""
 
 import os
-from contextlib import suppress
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
+
+_SAMPLE_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,38 @@ def visible_gpus(count: int) -> list[Gpu]:
     if not ids[0].startswith("MIG-"):  # CUDA may count one MIG instance where several are listed.
         ids = ids[:count]  # CUDA ignores all from the first invalid entry on.
     return [_find(name, cards) for name in ids]
+
+
+@contextmanager
+def sampling_use(gpu: str) -> Iterator[list[tuple[float, float]]]:
+    """A list that fills with the time, and the share of it in which the GPU ran a kernel.
+
+    It stays empty where NVML cannot tell, as for a MIG instance.
+    """
+    samples: list[tuple[float, float]] = []
+    done = threading.Event()
+
+    def sample() -> None:
+        with suppress(ImportError):
+            import pynvml
+
+            with suppress(pynvml.NVMLError):
+                pynvml.nvmlInit()
+                if gpu.isdecimal():
+                    card = pynvml.nvmlDeviceGetHandleByIndex(int(gpu))
+                else:
+                    card = pynvml.nvmlDeviceGetHandleByUUID(gpu.encode())
+                while not (samples and done.wait(_SAMPLE_S)):
+                    percent = pynvml.nvmlDeviceGetUtilizationRates(card).gpu
+                    samples.append((time.time(), percent / 100))
+
+    thread = threading.Thread(target=sample)
+    thread.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        thread.join()
 
 
 def _find(name: str, cards: list[list[Gpu]]) -> Gpu:

@@ -1,6 +1,7 @@
-"""`ovgpu bench`: the GPU against the CPU, by stage and end to end."""
+"""`ovgpu bench`: the GPU against the CPU, in throughput and stage by stage."""
 
 import json
+import math
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,7 @@ from ovgpu.backend import CPU, GPU, Backend, to_host
 from ovgpu.backend.devices import choose_device
 from ovgpu.batch.versions import library_versions
 from ovgpu.bench.stages import Shape, Stage, Workload, learning_stages, train_model
+from ovgpu.bench.throughput import measure_throughput
 from ovgpu.bench.timing import hardware, time_call
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import PathLike
@@ -29,15 +31,20 @@ def run_bench(
     *,
     shapes: Sequence[Shape] = SHAPES,
     repeats: int = 5,
+    cases: int = 500,
+    one_core_cases: int | None = None,
+    quick: bool = False,
     model: PathLike | None = None,
     progress: bool = False,
 ) -> dict[str, Any]:
-    """Time one CPU thread and, if there is one, a GPU. Returns the content of ``bench.json``.
+    """Time the CPU and, if there is one, a GPU. Returns the content of ``bench.json``.
 
-    End to end, phantoms are scored with ``model``, by default `default` trained on other phantoms.
+    Throughput is of ``cases`` files of the largest shape, and ``quick`` leaves it out. Phantoms are
+    scored with ``model``, by default `default` trained on other phantoms.
     """
-    if repeats < 1:
-        raise OvgpuError("--repeats must be 1 or more")
+    one_core_cases = cases if one_core_cases is None else one_core_cases
+    if min(repeats, cases, one_core_cases) < 1:
+        raise OvgpuError("--repeats, --cases and --one-core-cases must be 1 or more")
     for shape in shapes:
         check_shape(shape)
     folder = OutputFolder(out)
@@ -54,8 +61,17 @@ def run_bench(
             yield {"size": size, "stage": name, **_compare(name, own, repeats)}
 
     rows: list[dict[str, Any]] = []
+    runs = []
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(model) if model else train_model(Path(scratch))
+        # First, while this process holds no GPU: one in exclusive mode admits only the worker.
+        if not quick:
+            sizes = max(shapes, key=math.prod), choice, cases, one_core_cases
+            for run in measure_throughput(model, Path(scratch), *sizes):
+                runs.append(run)
+                if progress:
+                    rate = f"{run['cases'] / run['seconds']:.1f} cases a second"
+                    print(f"{run['setup']}, {run['files']} files: {rate}", file=sys.stderr)
         with threadpool_limits(1):
             for index, shape in enumerate(shapes):
                 workload = Workload(shape, model, Path(scratch, str(index)))
@@ -67,6 +83,7 @@ def run_bench(
         "gpu": "measured" if GPU in backends else f"not measured: {choice.reason}",
         "versions": library_versions(),
         "repeats": repeats,
+        "throughput": runs,
         "rows": rows,
     }
     folder.create()

@@ -22,7 +22,7 @@ COMMANDS = {
     "phantom": "write synthetic scans with true masks",
     "submit": "run a command on a Slurm cluster",
     "status": "show the progress and failures of a run",
-    "bench": "time each stage on the GPU and the CPU",
+    "bench": "measure throughput and each stage, on the GPU and the CPU",
     "doctor": "list devices and versions, and run a short self-test",
 }
 

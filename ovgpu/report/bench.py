@@ -8,11 +8,29 @@ from ovgpu.report.page import render
 from ovgpu.report.plots import svg
 
 Results = dict[str, Any]
+_STAGES = ("read", "compute", "finish")
 _COLOURS = {"cpu": "#4477aa", "gpu": "#228833"}
 
 
 def _devices(results: Results) -> list[str]:
     return [device for device in _COLOURS if any(row[device] for row in results["rows"])]
+
+
+def throughput_table(results: Results) -> list[list[str]]:
+    """A header and a line for each set-up and format."""
+    runs = results["throughput"]
+    rates = {(run["setup"], run["files"]): run["cases"] / run["seconds"] for run in runs}
+    header = ["Set-up", "Files", "Cases", "Workers", "Cases a second", "while working"]
+    header += ["x one core", "x all cores", *(f"{stage} ms" for stage in _STAGES), "GPU busy"]
+    lines = [header]
+    for run in runs:
+        rate, busy = rates[run["setup"], run["files"]], run["gpu_busy"]
+        line = [run["setup"], run["files"], f"{run['cases']:,}", str(run["workers"])]
+        line += [f"{rate:,.1f}", f"{run['cases'] / run['working_s']:,.1f}"]
+        line += [f"{rate / rates[base, run['files']]:.1f}" for base in ("one core", "all cores")]
+        line += [f"{run['stage_ms'][stage]:.1f}" for stage in _STAGES]
+        lines.append([*line, "" if busy is None else f"{busy:.0%}"])
+    return lines
 
 
 def bench_table(results: Results) -> list[list[str]]:
@@ -68,6 +86,5 @@ def bench_plot(results: Results) -> str:
 
 
 def bench_page(results: Results) -> str:
-    return render(
-        "bench.html", results=results, table=bench_table(results), plot=bench_plot(results)
-    )
+    tables = {"throughput": throughput_table(results), "stages": bench_table(results)}
+    return render("bench.html", results=results, plot=bench_plot(results), **tables)

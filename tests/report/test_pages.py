@@ -125,13 +125,23 @@ def test_the_evaluation_shows_its_figures_and_its_settings(visit, phantoms, tmp_
 
 def test_the_benchmark_gives_the_cpu_column_and_says_so(visit, model_file, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    results = ovgpu.run_bench(tmp_path, shapes=[SHAPE], repeats=1, model=model_file)
+    results = ovgpu.run_bench(
+        tmp_path, shapes=[SHAPE], repeats=1, cases=18, one_core_cases=3, model=model_file
+    )
     text = visit(tmp_path).inner_text("body")
 
     assert results == json.loads((tmp_path / "bench.json").read_text())
     assert all(row["cpu"] and row["gpu"] is None for row in results["rows"])
     assert "not measured" in text
     assert "end to end" in text
+    runs = results["throughput"]
+    assert [(run["setup"], run["files"], run["cases"]) for run in runs] == [
+        (setup, files, cases)
+        for setup, cases in (("all cores", 18), ("one core", 3))
+        for files in ("plain", "gzip")
+    ]
+    assert all(list(run["stage_ms"]) == ["read", "compute", "finish"] for run in runs)
+    assert "Cases a second" in text
 
 
 def test_a_picture_leaves_out_the_screen_around_the_fan():
