@@ -9,7 +9,7 @@ from ovgpu.batch.run import run_to_folder
 from ovgpu.batch.workers.runner import Runner
 from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
-from ovgpu.features.fingerprint import duplicate_pairs
+from ovgpu.features.fingerprint import duplicate_pairs, has_landmarks
 from ovgpu.io.files import PathLike
 from ovgpu.model import Model, load_model
 from ovgpu.study.annotations import annotated_follicles
@@ -48,6 +48,11 @@ def validate_model(
             held_out = HeldOut(cohort, 1, positive, classes=model.classes)
         workers = Workers(runner.device, runner.most_workers)
     _require_unseen(cohort, model, path)
+    if not has_landmarks(model.fingerprints):
+        held_out.notes.append(
+            "the model comes from ovgpu 0.1.0, and cannot recognise a cropped, mirrored or padded "
+            "copy of a training scan: train it again to rule those out"
+        )
     held_out.folds[0][:] = ""
     if workflow.follicles:
         held_out.headline = [predict(model.classifiers["follicle"], samples, held_out.classes)]
