@@ -10,6 +10,7 @@ from ovgpu.io.formats.grey import to_grey
 from ovgpu.io.formats.source import open_scan_file
 from ovgpu.io.geometry import UNKNOWN, default_affine
 from ovgpu.io.limits import check_size
+from ovgpu.io.spacing import compare_spacing
 from ovgpu.io.values import parse_spacing
 from ovgpu.scan import Kind, Placement, Scan, Spacing
 
@@ -23,7 +24,8 @@ def read_scan(
 ) -> Scan:
     """Read a file, or a folder of planes, as 8-bit grey ``(plane, row, column)``.
 
-    ``kind`` and ``spacing_mm`` (one number, row and column, or all three) beat the header's.
+    ``kind`` and ``spacing_mm`` (one number, row and column, or all three) beat the header's,
+    but a spacing that is about ten times off a plausible header is an error.
     ``device`` is where a volume stored as beams is scan-converted; pixels come back on the host.
     """
     return _read(Path(path), (), kind, parse_spacing(spacing_mm), device)
@@ -40,13 +42,16 @@ def _read(
         file = open_scan_file(path, files, device)
         kind = kind or file.kind
         check_size(file.shape, cine=kind == "cine")
-        grey = to_grey(file)
         geometry, given = file.geometry, given or UNKNOWN
+        if kind != "volume":
+            given = (None, *given[1:])
+        overruled = compare_spacing(given, geometry.spacing_mm, file.shape)
+        grey = to_grey(file)
         plane, row, column = (a or b for a, b in zip(given, geometry.spacing_mm, strict=True))
         spacing = (plane if kind == "volume" else None, row, column)
         # The header's doubts about the scale no longer matter once the user has given it.
         settled = all(given if kind == "volume" else given[1:])
-        notes = grey.notes + (() if settled else geometry.notes)
+        notes = grey.notes + overruled + (() if settled else geometry.notes)
         return Scan(grey.pixels, kind, spacing, grey.valid, notes, geometry.placement)
 
 

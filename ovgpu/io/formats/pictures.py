@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 from ovgpu.errors import OvgpuError
 from ovgpu.io import limits
 from ovgpu.io.files import reading
+from ovgpu.io.formats.containers import gif_is_truncated
 from ovgpu.io.formats.scanfile import FOUR_D, ScanFile
 from ovgpu.io.geometry import MM_PER_UNIT, UNKNOWN, turn, unplaced
 from ovgpu.io.values import parse_spacing
@@ -28,6 +29,8 @@ _AS_STORED = ("L", "I", "F", "RGB", "RGBA", "I;16", "I;16B", "I;16L")
 def open_file(path: Path) -> ScanFile:
     with _open(path) as picture:
         limits.check_size((1, picture.height, picture.width))
+        if picture.format == "GIF" and gif_is_truncated(path):
+            raise EOFError
         pages = _pages(picture)
         tiff = picture.format == "TIFF"
         spacing, stack = _tiff_layout(picture, len(pages)) if tiff else _layout(picture)

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ovgpu.io.formats.containers import is_truncated
 from ovgpu.io.formats.scanfile import ScanFile, planes_per_chunk
 from ovgpu.io.geometry import unplaced
 from ovgpu.io.limits import check_size
@@ -33,7 +34,7 @@ def open_file(path: Path) -> ScanFile:
         while video.grab():
             count += 1
             check_size((count, rows, columns), cine=True)
-    if not count or _is_cut_short(path):
+    if not count or is_truncated(path, lacks_frames=count < claimed):
         raise EOFError
     shape = (count, rows, columns)
 
@@ -47,27 +48,6 @@ def open_file(path: Path) -> ScanFile:
                 yield chunk
 
     return ScanFile(shape, chunks, unplaced(), "cine", lossy=True)
-
-
-def _is_cut_short(path: Path) -> bool:
-    """Whether an AVI's or MP4's outermost boxes run past the end of the file.
-
-    FFmpeg plays what there is without complaint. Too few frames prove nothing: a trimmed clip, or
-    one with dropped frames, also shows fewer than its header counts.
-    """
-    size, position = path.stat().st_size, 0
-    with path.open("rb") as file:
-        while position + 16 <= size:
-            file.seek(position)
-            box = file.read(16)
-            if box[:4] == b"RIFF":
-                length = 8 + int.from_bytes(box[4:8], "little")
-            else:
-                length = int.from_bytes(box[8:] if box[:4] == b"\0\0\0\1" else box[:4], "big")
-            if length < 8 or not (box[:4] == b"RIFF" or box[4:8].isalpha()):
-                break
-            position += length
-    return position > size
 
 
 @contextmanager
