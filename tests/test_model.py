@@ -13,7 +13,7 @@ def test_a_scan_is_outlined_measured_and_classified(model_file):
     result = ovgpu.load_model(model_file).score(LESION.scan)
     assert (result.status, result.region) == ("ok", "automatic")
     assert sum(result.probabilities.values()) == pytest.approx(1)
-    assert result.prediction in ("benign", "malignant")
+    assert result.prediction in ("benign", "malignant", "uncertain")
     assert 2 * (result.mask & LESION.mask).sum() > 0.7 * (result.mask.sum() + LESION.mask.sum())
     voxel_ml = np.prod(LESION.scan.spacing_mm) / 1000
     assert result.measurements["volume_ml"] == pytest.approx(result.mask.sum() * voxel_ml)

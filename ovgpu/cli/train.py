@@ -40,5 +40,9 @@ def run(arguments: argparse.Namespace) -> int:
     for source, classifier in model.classifiers.items():
         chosen, features = ", ".join(classifier.summary["chosen"]), classifier.summary["features"]
         print(f"Classifier for {source} regions: {chosen} on {len(features)} features")
+        skill = classifier.summary["held_out"]
+        print(f"  Held-out AUC {skill['auc']:.3f} (p = {skill['p_value']:.3f} against chance)")
+    if model.classifiers:
+        print("Tuning used the same held-out patients, so that AUC is a little too high.")
     print(f"Model: {arguments.out}. `ovgpu evaluate` tells how far to trust it.")
     return 1 if trained.failures else 0

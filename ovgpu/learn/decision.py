@@ -10,6 +10,8 @@ from ovgpu.learn.samples import Floats, Indices
 from ovgpu.learn.settings import LearnSettings
 
 UNCERTAIN = "uncertain"
+WHOLE_BAND = 1e9
+"""A band wider than any margin, so that every case is uncertain. JSON has no infinity."""
 
 
 def choose_positive(labels: Iterable[str], requested: str | None) -> str | None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
@@ -13,11 +15,12 @@ from ovgpu.backend.fitting import fitting_device
 from ovgpu.errors import OvgpuError
 from ovgpu.learn.calibration import probabilities
 from ovgpu.learn.classifier import Classifier
-from ovgpu.learn.decision import UNCERTAIN, choose_positive, fit_decision
+from ovgpu.learn.decision import UNCERTAIN, WHOLE_BAND, choose_positive, fit_decision
 from ovgpu.learn.folds import inner_splits, patients_by_class
 from ovgpu.learn.novelty import flag_radius
 from ovgpu.learn.samples import Samples
 from ovgpu.learn.settings import LearnSettings
+from ovgpu.learn.skill import measure_skill
 from ovgpu.learn.tuning import InnerFolds, TrainingSet, Trial
 
 MAX_CLASSES = 50
@@ -60,6 +63,19 @@ def check_labels(labels: NDArray[np.str_], groups: NDArray[Any]) -> list[str]:
     ]
 
 
+def _check_patterns(settings: LearnSettings, names: Sequence[str]) -> None:
+    """Every pattern in a classifier's ``features`` must match one of the features computed."""
+    for candidate in settings.classifiers:
+        for pattern in candidate.features:
+            if not any(fnmatchcase(name, pattern) for name in names):
+                nearest = ", ".join(get_close_matches(pattern, names, cutoff=0))
+                raise OvgpuError(
+                    f"no feature matches {pattern!r} in the `features` of the classifier "
+                    f"{candidate.title}: correct it, or add its family to the workflow's "
+                    f"[features]. The nearest names are {nearest}"
+                )
+
+
 class Training:
     """Tunes all of a workflow's classifiers once, and builds a `Classifier` from any of them."""
 
@@ -74,12 +90,13 @@ class Training:
         samples = samples.take_cases(samples.planes > 0).thinned(settings.planes_per_case)
         self._notes = check_labels(samples.labels, samples.groups)
         self._positive = choose_positive(samples.labels, positive)
+        _check_patterns(settings, samples.names)
         if settings.uncertain and UNCERTAIN in samples.labels:
             raise OvgpuError(f"the band's name {UNCERTAIN!r} is also a label: rename the label")
         if any(candidate.kind == "svm" for candidate in settings.classifiers):
             device, obstacle = fitting_device(device)
             self._notes += [obstacle] if obstacle else []
-        self._samples, self._settings = samples, settings
+        self._samples, self._settings, self._seed = samples, settings, seed
 
         splits = inner_splits(samples.labels, samples.groups, settings.inner_folds, seed)
         if len({label for split in splits for label in samples.labels[split.test]}) < 2:
@@ -92,7 +109,8 @@ class Training:
         tuning = self._inner = folds(settings.max_planes)
         if len(samples.case) > _TUNING_PLANES:
             tuning = folds(min(_TUNING_PLANES, settings.max_planes))
-        self._tuned = {c.title: tuning.tune(c) for c in settings.classifiers}
+        self._tried = {c.title: tuning.search(c) for c in settings.classifiers}
+        self._tuned = {title: trials[0] for title, trials in self._tried.items()}
         self._full_size = dict(self._tuned) if tuning is self._inner else {}
 
         self._all = TrainingSet(
@@ -105,6 +123,7 @@ class Training:
 
     def classifier(self, titles: Sequence[str] | None = None) -> Classifier:
         """The average of the named classifiers; by default, what the workflow asks for."""
+        compared = list(self._tuned) if titles is None else titles
         if titles is None:
             titles = list(self._tuned)
             if self._settings.combine == "best":
@@ -120,6 +139,15 @@ class Training:
         classes = tuple(np.unique(self._samples.labels).tolist())
         positive = None if self._positive is None else classes.index(self._positive)
         held_out = probabilities(slope * evidence + bias, self._patients)
+        tried = [
+            probabilities(t.calibration.slope * t.evidence + t.calibration.bias, self._patients)
+            for title in compared
+            for t in self._tried[title]
+        ]
+        skill = measure_skill(held_out, tried, self._inner.codes, self._inner.groups, self._seed)
+        decision = fit_decision(held_out, self._inner.codes, positive, self._settings)
+        if not skill["better_than_chance"]:
+            decision = replace(decision, band=WHOLE_BAND)
         inputs = np.unique(np.concatenate([member.inputs for member in members]))
         return Classifier(
             classes=classes,
@@ -129,10 +157,11 @@ class Training:
             members=members,
             bias=tuple(bias.tolist()),
             patients=self._patients,
-            decision=fit_decision(held_out, self._inner.codes, positive, self._settings),
+            decision=decision,
             mahalanobis=self._mahalanobis,
             radius=self._radius,
-            summary=self._summary(titles, [self._all.names[i] for i in inputs]),
+            summary=self._summary(titles, [self._all.names[i] for i in inputs])
+            | {"held_out": skill},
         )
 
     def _trial(self, title: str) -> Trial:

@@ -103,7 +103,9 @@ class InnerFolds:
             self._folds.append(_Fold(training, test, training.scale(test)))
         self._counts = sorted(selection.mrmr or [len(samples.names)])
         codes = np.unique(samples.labels, return_inverse=True)[1]
-        self.codes = codes[np.concatenate([split.test for split in splits])]
+        held_out = np.concatenate([split.test for split in splits])
+        self.groups = samples.groups[held_out]
+        self.codes = codes[held_out]
         """The class of each held-out case, in the order of every result."""
         self.patients = np.array([*patients_by_class(samples.labels, samples.groups).values()])
 
@@ -121,9 +123,9 @@ class InnerFolds:
         held_out = np.concatenate(pooled)
         return Trial(recipe, held_out, self.calibrate(held_out))
 
-    def tune(self, candidate: Candidate) -> Trial:
-        """The recipe whose calibrated probabilities fit the held-out cases best."""
-        return min(map(self.run, self.recipes(candidate)), key=lambda t: t.calibration.loss)
+    def search(self, candidate: Candidate) -> list[Trial]:
+        """A trial of each recipe, with the lowest calibrated cross-entropy first."""
+        return sorted(map(self.run, self.recipes(candidate)), key=lambda t: t.calibration.loss)
 
     def calibrate(self, evidence: Floats) -> Calibration:
         return calibrate(evidence, self.codes, self.patients)

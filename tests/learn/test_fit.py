@@ -124,8 +124,17 @@ def test_the_classifier_that_suits_the_data_is_picked():
 def test_a_classifier_reads_only_its_own_features():
     table = {"kind": "logistic", "features": ["f[23]"]}
     assert set(fit(cohort(), table).summary["features"]) == {"f2", "f3"}
-    with pytest.raises(OvgpuError, match="no feature"):
-        fit(cohort(), table | {"features": "gabor_*"})
+    for patterns in ("gabor_*", ["f2", "gabor_*"]):
+        with pytest.raises(OvgpuError, match=r"no feature matches 'gabor_\*'.*logistic"):
+            fit(cohort(), table | {"features": patterns})
+
+
+def test_a_classifier_no_better_than_chance_calls_every_case_uncertain():
+    noise, new = fit(cohort(60, gap=0)), cohort(40, gap=4, seed=1)
+    reopened = Classifier.from_record(*noise.to_record())
+    json.dumps(noise.to_record()[0], allow_nan=False)
+    assert set(called(reopened, new)) == {"uncertain"}
+    assert set(called(fit(cohort(60)), new)) == set(TWO)
 
 
 def test_a_large_cohort_is_fitted_within_the_budget_of_planes():
