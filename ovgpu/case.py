@@ -1,5 +1,7 @@
 """A case: one input to a command, and what became of it."""
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -73,13 +75,31 @@ def scan_columns(scan: Scan) -> dict[str, Cell]:
     return dict(zip(BASE_COLUMNS[4:], values, strict=True))
 
 
-def patient_keys(cases: Sequence[Case]) -> list[str]:
-    """What tells patients apart. A case with no patient is one of its own.
+def patient_ids(cases: Sequence[Case]) -> list[str]:
+    """Each case's patient, for counting and pooling: ids that read differently stay apart.
 
-    Spreadsheets change capitals and zeros, so ``P7`` and ``p7``, or ``007`` and ``7.0``, count as
-    one patient: joining two by mistake costs little, and splitting one inflates every figure.
+    A case with no patient is one of its own.
     """
     return [
-        case.patient.lower().removesuffix(".0").lstrip("0") if case.patient else f"CASE {index}"
+        unicodedata.normalize("NFC", case.patient) if case.patient else f"\0{index}"
         for index, case in enumerate(cases)
     ]
+
+
+def patient_keys(cases: Sequence[Case]) -> list[str]:
+    """Each case's patient, for splitting into folds: ids that may be one patient's are equal.
+
+    Typists and spreadsheets change capitals, zeros and separators, so ``P007``, ``p-7`` and
+    ``P 7.0`` share a key. Joining two patients by mistake costs little, whereas splitting one
+    inflates every figure.
+    """
+    ids = zip(cases, patient_ids(cases), strict=True)
+    return [_loosely(name) if case.patient else name for case, name in ids]
+
+
+def _loosely(name: str) -> str:
+    name = re.sub(r"[.,]0+$", "", unicodedata.normalize("NFKC", name).casefold().strip())
+    # Punctuation, spaces and control characters only end a number: 1-12 is not 11-2.
+    name = "".join(" " if unicodedata.category(c)[0] in "PZC" else c for c in name)
+    name = re.sub(r"\d+", lambda number: f"{number[0].lstrip('0')},", name)
+    return name.replace(" ", "")

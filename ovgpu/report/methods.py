@@ -13,6 +13,16 @@ _SEGMENTERS = {
     "onnx": "a supplied neural network",
 }
 _REGIONS = {"given": "the given mask", "field_of_view": "the whole field of view"}
+_FAMILIES = {
+    "texture": "IBSI texture features at {levels} grey levels",
+    "lbp": "local binary patterns",
+    "gabor": "Gabor magnitudes at {orientations} orientations",
+    "fourier": "the ellipse of the power spectrum",
+    "shape": "the shape of the outline",
+    "margin": "the echoes around the margin",
+    "structure": "structure from Gaussian derivatives",
+    "context": "the lesion's context in the field of view",
+}
 _POINTS = {
     "balanced": "to balance sensitivity and specificity",
     "likeliest": "at the likeliest class",
@@ -54,17 +64,9 @@ def _features(workflow: Table) -> Iterator[str]:
     if not features:
         yield "Each annotated follicle was described by statistics of its Gabor magnitudes"
         return
-    families = {
-        "texture": "IBSI texture features at {levels} grey levels",
-        "lbp": "local binary patterns",
-        "gabor": "Gabor magnitudes at {orientations} orientations",
-        "fourier": "the ellipse of the power spectrum",
-        "shape": "shape",
-        "margin": "margin",
-        "structure": "Gaussian derivatives",
-        "context": "position in the field of view",
-    }
-    used = (text.format(**features[name]) for name, text in families.items() if features[name])
+    # A family without settings is an empty table.
+    tables = {name: table for name, table in features.items() if isinstance(table, dict)}
+    used = (_FAMILIES.get(name, name).format(**table) for name, table in tables.items())
     yield f"Planes were described by {_listed(used)}"
     details = {
         "wiener": "They were first Wiener-filtered in a window of {} pixels",
@@ -115,6 +117,6 @@ def _validation(metrics: Table) -> Iterator[str]:
         yield f"Performance was estimated by {scheme}{repeats}"
         yield "No patient was split across folds, and all fitting was repeated inside each fold"
     yield (
-        f"Figures are per {metrics['unit']}, with 95% intervals from resampling patients; "
-        "scans that failed or in which no lesion was found count as errors"
+        f"Figures are per {metrics['unit']}, with 95% intervals from a Bayesian bootstrap of "
+        "patients; scans that failed or in which no lesion was found count as errors"
     )

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ovgpu.case import Case, Cell, patient_keys
+from ovgpu.case import Case, Cell, patient_ids, patient_keys
 from ovgpu.preprocess.overlays import OVERLAYS
 
 _SIGNIFICANCE = 0.05
@@ -18,7 +18,7 @@ def summarise(
     cases: Sequence[Case], table: Table, duplicates: Sequence[Sequence[int]]
 ) -> dict[str, Any]:
     """Counts and warnings, from `ovgpu check`'s table and the index pairs of duplicate scans."""
-    patients = patient_keys(cases)
+    patients, keys = patient_ids(cases), patient_keys(cases)
     members = defaultdict(list)
     for index, case in enumerate(cases):
         if case.label is not None:
@@ -30,12 +30,12 @@ def summarise(
     pairs = [
         {
             "cases": [cases[a].id, cases[b].id],
-            "same_patient": patients[a] == patients[b],
+            "same_patient": keys[a] == keys[b],
             "same_label": cases[a].label == cases[b].label,
         }
         for a, b in duplicates
     ]
-    overlays = _overlays_by_class(members, patients, table)
+    overlays = _overlays_by_class(members, keys, table)
     return {
         "cases": len(cases),
         "failed": table["status"].count("failed"),
@@ -50,6 +50,18 @@ def summarise(
             *(_overlay_warning(each) for each in overlays if each["commoner"]),
         ],
     }
+
+
+def alike_id_warnings(cases: Sequence[Case]) -> Iterator[str]:
+    """A warning if patient ids differ and yet share a key, and so a fold."""
+    spellings = defaultdict(set)
+    for name, key in zip(patient_ids(cases), patient_keys(cases), strict=True):
+        spellings[key].add(name)
+    if alike := [sorted(names) for names in spellings.values() if len(names) > 1]:
+        yield (
+            "some patient ids differ only in capitals, zeros or punctuation, such as "
+            f"{alike[0][0]!r} and {alike[0][1]!r}: they stay in one fold, but are counted apart"
+        )
 
 
 def _overlays_by_class(
@@ -119,13 +131,7 @@ def _count_warnings(
         lacking = sum(getattr(case, name) is None for case in cases)
         if 0 < lacking < len(cases):
             yield f"{lacking} of {len(cases)} cases have no {name}"
-    named = zip(cases, patient_keys(cases), strict=True)
-    spellings = {case.patient: key for case, key in named if case.patient}
-    if len(set(spellings.values())) < len(spellings):
-        yield (
-            "some patient ids differ only in capitals or zeros, and count as one patient: "
-            f"see {Counter(spellings.values()).most_common(1)[0][0]!r}"
-        )
+    yield from alike_id_warnings(cases)
     if classes and not any(case.patient for case in cases):
         yield "there is no patient column, so one patient's scans could fall into different folds"
     for label, counts in classes.items():

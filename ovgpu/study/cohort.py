@@ -105,7 +105,7 @@ class Cohort:
 
     @cached_property
     def groups(self) -> Indices:
-        """Each case's patient as a number. Patients who share a scan count as one."""
+        """Each case's group, which no split divides: patients joined by a like id or a copy."""
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 

@@ -94,6 +94,11 @@ def cross_validate(
     for task, part in zip(tasks, tested, strict=True):
         held_out.add(task.fold.repeat, task.split.test, part.headline, part.rivals)
         held_out.notes += [note for note in part.summary["notes"] if "cuML" in note]
+    if chance := sum(not part.summary["held_out"]["better_than_chance"] for part in tested):
+        held_out.notes.append(
+            f"in {chance} of {len(tested)} folds the classifier was no better than chance in "
+            "training, so that it called every case uncertain"
+        )
     settings = {"mode": "cross-validation", **asdict(scheme), "ignore_masks": ignore_masks}
     return output.write(held_out, settings, workers, _choices(tasks, tested))
 
@@ -159,7 +164,7 @@ def _choices(tasks: Sequence[_Task], tested: Sequence[Tested]) -> dict[str, Any]
                 "region": task.source,
                 "training_cases": part.summary["cases"],
                 "test_cases": len(task.split.test),
-                **{key: part.summary[key] for key in ("chosen", "tuned", "threshold")},
+                **{key: part.summary[key] for key in ("chosen", "tuned", "threshold", "held_out")},
             }
             for task, part in zip(tasks, tested, strict=True)
         ],

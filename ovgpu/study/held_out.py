@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.case import Record, patient_keys
+from ovgpu.case import Record, patient_ids, patient_keys
 from ovgpu.learn.decision import choose_positive
 from ovgpu.learn.folds import Split
 from ovgpu.learn.samples import Indices
+from ovgpu.study.audit import alike_id_warnings
 from ovgpu.study.cohort import Cohort
 from ovgpu.study.metrics import ClassificationMetrics, outline_figures
 from ovgpu.study.predictions import Predictions
@@ -123,7 +124,8 @@ class HeldOut:
         statuses = Counter(result.status for result in tested)
         return {
             "cases": len(cohort.cases),
-            "patients": len(np.unique(cohort.groups)),
+            "patients": len(set(patient_ids(cohort.cases))),
+            "groups": len(np.unique(cohort.groups)),
             "tested": len(tested),
             **{status: statuses[status] for status in ("ok", "no_lesion", "failed")},
             "regions": Counter(r.row["region"] for r in tested if r.row.get("region")),
@@ -139,7 +141,7 @@ class HeldOut:
         return [(a, b) for a, b in self.cohort.duplicates.tolist() if patients[a] != patients[b]]
 
     def _caveats(self) -> list[str]:
-        notes = []
+        notes = list(alike_id_warnings(self.cohort.cases))
         if unnamed := sum(not case.patient for case in self.cohort.cases):
             notes.append(
                 f"{unnamed} cases have no `patient`, so each counts as a patient of its own; "
@@ -149,6 +151,6 @@ class HeldOut:
             first = " and ".join(self.cohort.cases[index].id for index in shared[0])
             notes.append(
                 f"{len(shared)} pairs of cases show one scan under different patients, "
-                f"who count as one patient (the first: {first})"
+                f"who stay in one fold (the first: {first})"
             )
         return notes

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ovgpu.features.statistics import ratio
 from ovgpu.learn.samples import Floats, Indices
 from ovgpu.planes import evenly
-from ovgpu.study.bootstrap import Estimate, defined_mean, estimate, mean, resample
+from ovgpu.study.bootstrap import TAIL, Bootstrap, Estimate, defined_mean
 from ovgpu.study.predictions import Predictions
 
 Flags = NDArray[np.bool_]
@@ -51,22 +51,25 @@ class ClassificationMetrics:
         positive: str | None,
         seed: int = 0,
     ) -> None:
-        self._classes, self._groups = list(classes), groups
+        self._classes = list(classes)
         self._truth = np.array([self._classes.index(label) for label in labels])
         self._positive = None if positive is None else self._classes.index(positive)
-        self._weights = resample(groups, seed)
+        self._bootstrap = Bootstrap(groups, seed)
 
     def figures(self, repeats: Sequence[Predictions]) -> dict[str, Estimate]:
         """The figures of one row in the table of classifiers."""
-        found = {"accuracy": self._share(repeats, self._is_right, lambda p: self._truth >= 0)}
+        found = {"accuracy": self._share(repeats, self._is_right, self._all)}
         if self._positive is not None:
             found = self._of_class(repeats, self._positive) | found
         if len(self._classes) > 2:
             present = np.unique(self._truth)
-            fewest = min(self._patients(self._truth == code) for code in present)
+            rarest = min((self._truth == code for code in present), key=self._bootstrap.patients)
+            # One patient changes her own class's AUC, and the others' by about as much in all.
             each = [self._draws(repeats, partial(self._auc, code)) for code in present]
-            found["auc"] = estimate(defined_mean(each), fewest)
-        found["brier"] = estimate(self._draws(repeats, self._brier))
+            found["auc"] = self._bootstrap.estimate(
+                defined_mean(each), rarest, 2 / len(self._classes)
+            )
+        found["brier"] = self._bootstrap.estimate(self._draws(repeats, self._brier))
         return _defined(found)
 
     def report(self, repeats: Sequence[Predictions]) -> dict[str, Any]:
@@ -77,14 +80,12 @@ class ClassificationMetrics:
         confusion = np.zeros((size, size + 1), int)
         np.add.at(confusion, (truth, pooled.codes), 1)
         further = {
-            "calibration_error": estimate(self._draws(repeats, self._calibration_error)),
+            "calibration_error": self._calibration_error(repeats),
             "scored_accuracy": self._share(repeats, self._is_right, lambda p: p.codes >= 0),
         }
         if pooled.uncertain.any():
             further |= {
-                "uncertain_share": estimate(
-                    self._draws(repeats, lambda p: mean(self._weights, p.uncertain))
-                ),
+                "uncertain_share": self._share(repeats, lambda p: p.uncertain, self._all),
                 "certain_accuracy": self._share(repeats, self._is_right, lambda p: ~p.uncertain),
             }
         curves = range(size) if size > 2 else [self._positive]
@@ -119,9 +120,9 @@ class ClassificationMetrics:
         def cleared(p: Predictions) -> Flags:
             return (p.codes != code) & (p.codes >= 0)
 
-        fewest = min(self._patients(own), self._patients(~own))
+        rarer = min(own, ~own, key=self._bootstrap.patients)
         return {
-            "auc": estimate(self._draws(repeats, partial(self._auc, code)), fewest),
+            "auc": self._bootstrap.estimate(self._draws(repeats, partial(self._auc, code)), rarer),
             "sensitivity": self._share(repeats, called, lambda p: own),
             "specificity": self._share(repeats, cleared, lambda p: ~own),
             "ppv": self._share(repeats, lambda p: own, called),
@@ -137,22 +138,22 @@ class ClassificationMetrics:
         hits: Callable[[Predictions], Flags],
         among: Callable[[Predictions], Flags],
     ) -> Estimate | None:
-        draws = self._draws(repeats, lambda p: mean(self._weights, hits(p), among(p)))
-        return estimate(draws, max(self._patients(among(p)) for p in repeats))
+        draws = self._draws(repeats, lambda p: self._bootstrap.mean(hits(p), among(p)))
+        return self._bootstrap.estimate(draws, np.mean([among(p) for p in repeats], axis=0))
 
-    def _patients(self, cases: Flags) -> int:
-        return len(np.unique(self._groups[cases]))
+    def _all(self, predictions: Predictions) -> Flags:
+        return np.ones(len(predictions.codes), bool)
 
     def _is_right(self, predictions: Predictions) -> Flags:
         return predictions.codes == self._truth
 
     def _auc(self, code: int, predictions: Predictions) -> Floats:
-        return auc(self._weights, predictions.probabilities[:, code], self._truth == code)
+        return auc(self._bootstrap.weights, predictions.probabilities[:, code], self._truth == code)
 
     def _brier(self, predictions: Predictions) -> Floats:
         """Half the squared error summed over classes: the usual score for two, and 1 at worst."""
         errors = predictions.probabilities - np.eye(len(self._classes))[self._truth]
-        return mean(self._weights, np.nan_to_num((errors**2).sum(axis=1) / 2, nan=1))
+        return self._bootstrap.mean(np.nan_to_num((errors**2).sum(axis=1) / 2, nan=1))
 
     def _claims(self, predictions: Predictions, truth: Indices) -> tuple[Floats, Flags]:
         """The positive class's probability, or else the highest, and whether it came true."""
@@ -161,11 +162,26 @@ class ClassificationMetrics:
             claimed[:] = self._positive
         return predictions.probabilities[np.arange(len(truth)), claimed], claimed == truth
 
-    def _calibration_error(self, predictions: Predictions) -> Floats:
-        claimed, happened = self._claims(predictions, self._truth)
-        members = _bins(claimed)
-        gaps = self._weights @ (members * np.nan_to_num(happened - claimed)[:, None])
-        return ratio(np.abs(gaps).sum(axis=1), self._weights @ members.sum(axis=1))
+    def _calibration_error(self, repeats: Sequence[Predictions]) -> Estimate | None:
+        """Noise alone makes every bin's gap non-zero, so percentiles would never include 0.
+
+        By the triangle inequality, the figure's error is at most the sum of the gaps' errors.
+        """
+        weights, errors, noises = self._bootstrap.weights, [], []
+        for predictions in repeats:
+            claimed, happened = self._claims(predictions, self._truth)
+            members = _bins(claimed)
+            sums = weights @ (members * np.nan_to_num(happened - claimed)[:, None])
+            gaps = ratio(sums, (weights @ members.sum(axis=1))[:, None])
+            errors.append(np.abs(gaps).sum(axis=1))
+            noises.append(np.abs(gaps - gaps[0]).sum(axis=1))
+        scored = np.mean([p.codes >= 0 for p in repeats], axis=0)
+        found = self._bootstrap.estimate(defined_mean(errors), scored)
+        if found:
+            noise = float(np.quantile(defined_mean(noises)[1:], 1 - TAIL))
+            noise += 1 / self._bootstrap.patients(scored)  # What one more patient could change.
+            found["low"] = max(0.0, min(found["low"], found["value"] - noise))
+        return found
 
 
 def outline_figures(
@@ -175,12 +191,14 @@ def outline_figures(
 
     ``overlaps`` (repeats, cases, 3) counts pixels in both masks, in the first and in the second.
     """
-    weights = resample(groups, seed)
-    both, first, second = (weights @ overlaps.mean(axis=0)).T
+    bootstrap = Bootstrap(groups, seed)
+    both, first, second = overlaps.mean(axis=0).T
+    union = first + second - both
+    iou = ratio(bootstrap.weights @ both, bootstrap.weights @ union)
     return _defined(
         {
-            "dice": estimate(mean(weights, dice.mean(axis=0))),
-            "pooled_iou": estimate(ratio(both, first + second - both)),
+            "dice": bootstrap.estimate(bootstrap.mean(dice.mean(axis=0))),
+            "pooled_iou": bootstrap.estimate(iou, union),
         }
     )
 

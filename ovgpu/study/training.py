@@ -2,19 +2,17 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ovgpu import __version__
 from ovgpu.backend import Device
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.workers.runner import Runner
-from ovgpu.case import Case, Record
+from ovgpu.case import Case, Record, patient_ids
 from ovgpu.errors import OvgpuError
 from ovgpu.follicles.settings import PCO
 from ovgpu.io.modelfile import is_model_file
@@ -67,7 +65,7 @@ def train_model(
         fitted = runner.map(fit, samples.values(), "Fitting classifiers") if samples else []
 
     classifiers = dict(zip(samples, fitted, strict=True))
-    notes += dict.fromkeys(note for c in fitted for note in c.summary["notes"])
+    notes += _classifier_notes(classifiers)
     summary = _summary(cohort, runner.device)
     Model(workflow, segmenter, classifiers, cohort.fingerprints, summary).save(out)
     return Trained(load_model(out), failures, [*_missing_columns(cases), *notes])
@@ -87,7 +85,7 @@ def _train_follicles(
     summary = _summary(cohort, runner.device) | {"labels": Counter(samples.labels.tolist())}
     Model(workflow, None, {"follicle": classifier}, cohort.fingerprints, summary).save(out)
     failures = _failures(cases, dict(enumerate(cohort.results)))
-    return Trained(load_model(out), failures, list(classifier.summary["notes"]))
+    return Trained(load_model(out), failures, _classifier_notes({"follicle": classifier}))
 
 
 def _check_destination(out: Path) -> None:
@@ -127,6 +125,19 @@ def _missing_columns(cases: Sequence[Case]) -> list[str]:
     ]
 
 
+def _classifier_notes(classifiers: Mapping[str, Classifier]) -> list[str]:
+    notes = [*dict.fromkeys(note for c in classifiers.values() for note in c.summary["notes"])]
+    for source, classifier in classifiers.items():
+        skill = classifier.summary["held_out"]
+        if not skill["better_than_chance"]:
+            notes.append(
+                f"the classifier for {source} regions is no better than chance on held-out "
+                f"patients (AUC {skill['auc']:.2f}, p = {skill['p_value']:.2f}), so it predicts "
+                "`uncertain` for every case: add patients, or try other features"
+            )
+    return notes
+
+
 def _failures(cases: Sequence[Case], results: dict[int, Record]) -> dict[str, str]:
     return {cases[i].id: r.message for i, r in results.items() if r.status == "failed"}
 
@@ -163,7 +174,7 @@ def _summary(cohort: Cohort, device: Device) -> dict[str, Any]:
         "ovgpu": __version__,
         "device": device,
         "cases": len(used),
-        "patients": len(np.unique(cohort.groups[cohort.readable])),
+        "patients": len(set(patient_ids(used))),
         "masks": sum(case.mask is not None for case in used),
         "labels": Counter(case.label for case in used if case.label),
         "kinds": Counter(cohort.results[index].row["kind"] for index in cohort.readable),

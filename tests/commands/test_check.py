@@ -67,7 +67,7 @@ def test_faults_duplicates_and_counts_are_reported(tmp_path):
         "benign": {"cases": 2, "patients": 1},
         "malignant": {"cases": 1, "patients": 1},
     }
-    assert any("differ only in capitals or zeros" in text for text in summary["warnings"])
+    assert any("differ only in capitals, zeros" in text for text in summary["warnings"])
     assert summary["duplicates"] == [
         {"cases": ["a", "copy"], "same_patient": False, "same_label": False}
     ]

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 import ovgpu
 from ovgpu.cli import main
 from tests.support.cohorts import INLINE, read_rows, rows_of, write_rows
+from tests.support.copies import ALTERATIONS
 
 WORKFLOW = """
 [features.texture]
@@ -96,6 +98,49 @@ def test_repeats_split_afresh_and_keep_patients_and_copies_together(run, rows, t
     assert (fold[0] != fold[1]).any()
 
 
+def test_random_labels_give_chance_though_each_scan_has_an_altered_copy(run, workflow, tmp_path):
+    random, rows = np.random.default_rng(0), []
+    alterations = list(ALTERATIONS.values())[:6]
+    for index, row in enumerate(images(tmp_path, 48, seed=2)):
+        pixels = alterations[index % 6](ovgpu.read_scan(row["path"]).pixels, random)
+        Image.fromarray(pixels[0]).save(tmp_path / f"copy{index}.png")
+        label = random.choice(["benign", "malignant"])
+        for path in (row["path"], tmp_path / f"copy{index}.png"):
+            rows.append({"path": path, "label": label, "patient": f"p{len(rows)}"})
+    workflow.write_text('features.texture = {}\nlearn.classifiers = [{ kind = "knn", k = 1 }]')
+    metrics = run(rows, folds=3)
+    assert (metrics["flow"]["patients"], metrics["flow"]["groups"]) == (96, 48)
+    assert metrics["auc"]["low"] < 0.5 < metrics["auc"]["high"]
+    assert any("no better than chance" in note for note in metrics["notes"])
+
+
+def test_spellings_of_an_id_share_a_fold_and_are_counted_apart(run, rows, tmp_path):
+    rows[14]["patient"], rows[15]["patient"] = "P007", "P7"
+    rows[2]["patient"], rows[3]["patient"] = "Zo\u00eb", "Zoe\u0308"
+    metrics = run(rows, folds=4, repeats=2)
+    fold = [row["fold"] for row in read_rows(tmp_path / "out/folds.csv")]
+    assert fold[::2] == fold[1::2]
+    assert (metrics["flow"]["patients"], metrics["flow"]["groups"]) == (17, 16)
+    assert any("'P007' and 'P7'" in note for note in metrics["notes"])
+
+
+def test_training_states_its_held_out_figure_and_warns_of_chance(rows, workflow, tmp_path, capsys):
+    def train(rows):
+        manifest, model = write_rows(tmp_path / "m.csv", rows), tmp_path / "model.ovgpu"
+        command = ["train", manifest, "--out", model, "--workflow", workflow, "--workers", "0"]
+        assert main([*map(str, command), "--device", "cpu"]) == 0
+        called = ovgpu.score(manifest, model, tmp_path / "out", options=INLINE).table["prediction"]
+        return capsys.readouterr(), set(called)
+
+    printed, called = train(rows)
+    assert float(re.search(r"Held-out AUC (\S+)", printed.out)[1]) > 0.85
+    assert ("chance" in printed.err, called) == (False, {"benign", "malignant"})
+    # Each class gets as many bright patients as dark ones.
+    mixed = [row | {"label": rows[i // 4 % 2 * 2]["label"]} for i, row in enumerate(rows)]
+    printed, called = train(mixed)
+    assert ("no better than chance" in printed.err, called) == (True, {"uncertain"})
+
+
 def test_a_patient_seen_at_two_centres_stays_on_one_side(run, rows, tmp_path):
     rows[31]["patient"] = "p0"
     metrics = run(rows, folds="centre", holdout="south ")
@@ -161,8 +206,19 @@ def test_a_saved_model_is_tested_on_new_scans_only(run, rows, workflow, tmp_path
     called = [row["prediction"] for row in read_rows(tmp_path / "out/cases.csv")]
     assert metrics["uncertain_share"]["value"] == pytest.approx(called.count("uncertain") / 24)
     shutil.copy(rows[7]["path"], new[3]["path"])
-    with pytest.raises(ovgpu.OvgpuError, match=r"trained on 1 of these scans \(c3\)"):
+    Image.open(rows[9]["path"]).crop((3, 1, 54, 44)).rotate(180).save(new[5]["path"])
+    new[5]["mask"] = ""
+    with pytest.raises(ovgpu.OvgpuError, match=r"trained on 2 of these scans \(c3, c5\)"):
         run(new, model=model)
+
+
+def test_a_model_of_the_first_release_still_refuses_its_training_scans(first_release, tmp_path):
+    manifest, model = first_release / "manifest.csv", first_release / "model.ovgpu"
+    with pytest.raises(ovgpu.OvgpuError, match=r"trained on 1 of these scans \(trained-on\)"):
+        ovgpu.evaluate(manifest, tmp_path / "out", model=model, options=INLINE)
+    write_rows(manifest, read_rows(manifest)[:-1])
+    metrics = ovgpu.evaluate(manifest, tmp_path / "out", model=model, options=INLINE).metrics
+    assert any("comes from ovgpu 0.1.0" in note for note in metrics["notes"])
 
 
 def test_ignoring_masks_reports_the_mean_dice_with_failures_as_zero(

@@ -95,13 +95,14 @@ def test_having_a_mask_cannot_betray_the_label(tmp_path, phantoms):
     assert any("7 labelled cases have no mask" in note for note in metrics["notes"])
 
 
-def test_a_patient_spelt_two_ways_is_one_patient(tmp_path, phantoms):
+def test_a_patient_spelt_two_ways_is_held_out_as_one(tmp_path, phantoms):
     spellings = ["P1", "P2", "p1", "p2", "007", "8", "7", "8.0", "9", "10", "11", "12"]
     rows = rows_of(phantoms, "path", "label")
     rows = [row | {"patient": name} for row, name in zip(rows, spellings, strict=False)]
     manifest = write_rows(tmp_path / "m.csv", rows)
     trained = ovgpu.train(manifest, tmp_path / "model", workflow="gynescan", options=INLINE)
-    assert trained.model.summary["patients"] == 8
+    assert trained.model.summary["patients"] == 12
+    assert trained.model.classifiers["field_of_view"].patients == 8
 
 
 def test_a_misspelt_feature_stops_the_run_before_it_starts(tmp_path, phantoms):

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn import metrics as reference
 
 from ovgpu.study.metrics import ClassificationMetrics, auc, outline_figures
 from ovgpu.study.predictions import Predictions
 from tests.learn.cohorts import TWO
+from tests.support.simulation import coverage
 
 
 def predictions(risks, threshold=0.5):
@@ -73,14 +75,40 @@ def test_intervals_count_patients_and_not_cases():
     )
     repeated = metrics_of(truth.repeat(10), np.arange(100).repeat(10))
     found = repeated.figures([predictions(risks.repeat(10))])["accuracy"]
-    # The normal approximation for 80 of 100 is 0.8 +- 0.078.
-    assert (found["low"], found["high"]) == pytest.approx((0.722, 0.878), abs=0.015)
+    # Clopper and Pearson's limits for 80 of 100.
+    assert (found["low"], found["high"]) == pytest.approx((0.708, 0.873), abs=0.01)
 
 
 def test_a_perfect_score_on_few_patients_keeps_a_wide_interval():
     found = metrics_of([0] * 10 + [1] * 10).figures([predictions([0.1] * 10 + [0.9] * 10)])
     # Clopper and Pearson's limit for 10 of 10.
-    assert found["sensitivity"] == pytest.approx({"value": 1, "low": 0.6915, "high": 1}, abs=1e-4)
+    assert found["sensitivity"] == pytest.approx({"value": 1, "low": 0.6915, "high": 1}, abs=0.02)
+
+
+@given(st.integers(1, 30), st.floats(0, 1))
+def test_a_proportion_gets_the_exact_binomial_interval(patients, share):
+    hits = round(share * patients)
+    called = predictions([0.9] * hits + [0.1] * (patients - hits))
+    found = metrics_of([1] * patients).figures([called])["sensitivity"]
+    exact = binomtest(hits, patients).proportion_ci()
+    assert (found["low"], found["high"]) == pytest.approx(exact, abs=0.03)
+
+
+def test_one_malignant_case_says_next_to_nothing_about_the_auc():
+    risks = [*np.linspace(0, 1, 21), 0.92]
+    found = metrics_of([0] * 21 + [1]).figures([predictions(risks)])["auc"]
+    assert found["value"] == pytest.approx(19 / 21)
+    assert found["low"] < 0.05
+
+
+@pytest.mark.parametrize(
+    ("sizes", "design"),
+    [((1, 20), {}), ((3, 20), {"scans": 5}), ((5, 15), {"spread": 3, "failed": 0.1})],
+    ids=str,
+)
+def test_intervals_hold_the_truth_with_few_patients_in_a_class(sizes, design):
+    # 100 trials of a true 95% give under 89 once in 250 times.
+    assert min(held for held, _ in coverage(*sizes, **design, trials=100).values()) >= 0.89
 
 
 def test_figures_that_one_class_cannot_give_are_left_out():
