@@ -8,7 +8,7 @@ import numpy as np
 from ovgpu.batch.options import BatchOptions
 from ovgpu.batch.run import Run, run_to_folder
 from ovgpu.batch.store.keys import digest
-from ovgpu.features.fingerprint import duplicate_pairs
+from ovgpu.features.fingerprint import FINGERPRINT_BYTES, duplicate_pairs
 from ovgpu.io.files import PathLike
 from ovgpu.io.manifest.inputs import collect_cases
 from ovgpu.io.output.results import CASE_TABLES
@@ -33,7 +33,7 @@ def check_inputs(
     cases = collect_cases(inputs, label_column=label, exclude=out)
     details = {"command": "check"}
     return run_to_folder(
-        Checking(digest("check")), cases, out, options, details=details, finish=_compare_cases
+        Checking(digest("check", FINGERPRINT_BYTES)), cases, out, options, details=details, finish=_compare_cases
     )
 
 
