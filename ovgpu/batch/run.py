@@ -23,6 +23,7 @@ from ovgpu.batch.workers.runner import Runner
 from ovgpu.case import BASE_COLUMNS, Case, Cell, Record
 from ovgpu.io.output.folder import OutputFolder, explain_full_disk
 from ovgpu.io.output.names import file_names
+from ovgpu.io.output.owner import claim, command_of, require_owner
 from ovgpu.io.output.results import (
     CASE_TABLES,
     REPORT,
@@ -96,6 +97,7 @@ def run_to_folder(
     started, clock = datetime.now(UTC), time.monotonic()
     options = options or BatchOptions()
     folder = OutputFolder(out, (path for case in cases for path in case_inputs(case)))
+    require_owner(folder, command_of(details))
     folder.require_free([*RESERVED_NAMES, *([REPORT] if finish else [])])
     keys = [case_key(case) for case in cases]
     plan = Plan(job_key(job.key), [case.id for case in cases], keys)
@@ -107,6 +109,7 @@ def run_to_folder(
 
     with Runner(options) as runner, explain_full_disk(folder.path):
         folder.create()
+        claim(folder, command_of(details))
         plan.save(folder.state)
         store = Store(folder.state, plan.job)
         wanted = dict(zip(keys, cases, strict=True))

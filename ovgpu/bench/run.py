@@ -20,6 +20,7 @@ from ovgpu.bench.timing import hardware, time_call
 from ovgpu.errors import OvgpuError
 from ovgpu.io.files import PathLike
 from ovgpu.io.output.folder import OutputFolder
+from ovgpu.io.output.owner import require_owner
 from ovgpu.phantom.scene import check_shape
 from ovgpu.report.bench import bench_page, bench_plot
 
@@ -48,6 +49,7 @@ def run_bench(
     for shape in shapes:
         check_shape(shape)
     folder = OutputFolder(out)
+    require_owner(folder, "bench")
     folder.require_free(["bench.json", "bench.svg", "report.html"])
     choice = choose_device("auto")
     backends = [CPU, GPU] if choice.device == "gpu" else [CPU]

@@ -33,7 +33,12 @@ def check_inputs(
     cases = collect_cases(inputs, label_column=label, exclude=out)
     details = {"command": "check"}
     return run_to_folder(
-        Checking(digest("check", FINGERPRINT_BYTES)), cases, out, options, details=details, finish=_compare_cases
+        Checking(digest("check", FINGERPRINT_BYTES)),
+        cases,
+        out,
+        options,
+        details=details,
+        finish=_compare_cases,
     )
 
 

@@ -9,21 +9,17 @@ from tqdm import tqdm
 
 from ovgpu.case import Cell
 from ovgpu.errors import OvgpuError
-from ovgpu.io.files import write_atomic
 from ovgpu.io.masks.write import encode_mask
-from ovgpu.io.output.tables import write_table
-from ovgpu.io.scans import write_scan
+from ovgpu.io.output.phantoms import FOLLICLES, MANIFEST, PhantomFolder
+from ovgpu.io.scans import encode_scan
 from ovgpu.phantom.lesion import LABELS, lesion_phantom
 from ovgpu.phantom.ovary import ovary_phantom
 from ovgpu.phantom.scene import Shape, check_shape
 from ovgpu.scan import Scan
 
 Row = dict[str, Cell]
-_OUTPUTS = ("manifest.csv", "true_follicles.csv", "scans", "masks")
 _AXES = ("axis_1_mm", "axis_2_mm", "axis_3_mm")
 _FOLLICLE_COLUMNS = ("case", "follicle", "label", "diameter_mm", "plane", "row", "column", *_AXES)
-_MARKER = "SYNTHETIC.txt"
-_NOTICE = b"These scans are synthetic. `ovgpu phantom` made them; they show no patient.\n"
 
 
 def write_phantoms(
@@ -49,11 +45,7 @@ def write_phantoms(
         raise OvgpuError("phantoms need --cases of 1 or more and a --seed of 0 or more")
     if not 0 <= lesion_free <= cases * (kind == "lesion"):
         raise OvgpuError("--lesion-free is for --kind lesion, and lies between 0 and --cases")
-    if not (out / _MARKER).exists() and any((out / name).exists() for name in _OUTPUTS):
-        raise OvgpuError(f"{out} holds files that phantoms would overwrite: choose a new folder")
-    for folder in ("scans", "masks"):
-        (out / folder).mkdir(parents=True, exist_ok=True)
-    write_atomic(out / _MARKER, _NOTICE)
+    folder = PhantomFolder(out)
 
     rows: list[Row] = []
     follicles: list[Row] = []
@@ -61,44 +53,50 @@ def write_phantoms(
         name = f"synthetic-{seed}-{number:04d}"
         case_seed = int(np.random.SeedSequence([seed, number]).generate_state(1, np.uint64)[0])
         if kind == "ovary":
-            row = _write_ovary(out, name, case_seed, shape, follicles)
+            row = _write_ovary(folder, name, case_seed, shape, follicles)
         else:
             label = LABELS[number % 2] if number < cases - lesion_free else None
-            row = _write_lesion(out, name, case_seed, shape, label)
+            row = _write_lesion(folder, name, case_seed, shape, label)
         rows.append(row)
     if kind == "ovary":
-        write_table(out / "true_follicles.csv", _columns(follicles, _FOLLICLE_COLUMNS))
-    write_table(out / "manifest.csv", _columns(rows, rows[0]))
-    return out / "manifest.csv"
+        folder.write_table(FOLLICLES, _columns(follicles, _FOLLICLE_COLUMNS))
+    else:
+        folder.discard(FOLLICLES)
+    folder.write_table(MANIFEST, _columns(rows, rows[0]))
+    return out / MANIFEST
 
 
 def _columns(rows: list[Row], names: Iterable[str]) -> dict[str, list[Cell]]:
     return {name: [row.get(name) for row in rows] for name in names}
 
 
-def _write_files(out: Path, name: str, scan: Scan, **masks: Any) -> Row:
+def _write_files(folder: PhantomFolder, name: str, scan: Scan, **masks: Any) -> Row:
     image = scan.kind == "image"
     path = f"scans/{name}.png" if image else f"scans/{name}.nii"
-    write_scan(out / path, scan)
+    folder.write(path, encode_scan(path, scan))
     spacing = " x ".join(str(step) for step in scan.spacing_mm[image:])
     row: Row = {"path": path, "case": name, "patient": name, "kind": scan.kind}
     row |= {"spacing_mm": spacing, "synthetic": "yes"}
     for column, mask in masks.items():
         suffix, content = encode_mask(mask, scan)
         row[column] = path = f"masks/{name}_{column}{suffix}"
-        write_atomic(out / path, content)
+        folder.write(path, content)
     return row
 
 
-def _write_lesion(out: Path, name: str, seed: int, shape: Shape, label: str | None) -> Row:
+def _write_lesion(
+    folder: PhantomFolder, name: str, seed: int, shape: Shape, label: str | None
+) -> Row:
     phantom = lesion_phantom(seed, shape=shape, lesion=label is not None, label=label)
-    row = _write_files(out, name, phantom.scan, mask=phantom.mask)
+    row = _write_files(folder, name, phantom.scan, mask=phantom.mask)
     row |= {"label": label, "true_volume_ml": phantom.volume_ml}
     diameters = dict(enumerate(phantom.diameters_mm or (), 1))
     return row | {f"true_diameter_{i}_mm": diameters.get(i) for i in (1, 2, 3)}
 
 
-def _write_ovary(out: Path, name: str, seed: int, shape: Shape, follicles: list[Row]) -> Row:
+def _write_ovary(
+    folder: PhantomFolder, name: str, seed: int, shape: Shape, follicles: list[Row]
+) -> Row:
     phantom = ovary_phantom(seed, shape=shape)
     sizes = phantom.diameters_mm
     for i, size in enumerate(sizes):
@@ -106,7 +104,7 @@ def _write_ovary(out: Path, name: str, seed: int, shape: Shape, follicles: list[
         values: list[Cell] = [name, i + 1, label, size, *phantom.centres[i], *phantom.axes_mm[i]]
         follicles.append(dict(zip(_FOLLICLE_COLUMNS, values, strict=False)))
     masks = {"follicle_mask": phantom.follicle_mask, "true_labels": phantom.labels}
-    return _write_files(out, name, phantom.scan, mask=phantom.mask, **masks) | {
+    return _write_files(folder, name, phantom.scan, mask=phantom.mask, **masks) | {
         "true_follicle_count": int(np.count_nonzero((sizes >= 2) & (sizes <= 9))),
         "true_ovary_volume_ml": phantom.volume_ml,
     }

@@ -13,6 +13,7 @@ from ovgpu.batch.status import RunStatus, run_status
 from ovgpu.batch.store.plan import forget_tables
 from ovgpu.io.files import STATE
 from ovgpu.io.output.folder import OutputFolder
+from ovgpu.io.output.owner import require_owner
 
 _LONGEST_PAUSE_S = 30.0
 
@@ -30,6 +31,7 @@ def submit(
     """
     scripts = slurm.scripts(command, resources, shards, log_folder(out))
     folder = OutputFolder(out)
+    require_owner(folder, command[0])
     folder.require_free(RESERVED_NAMES)
     log_folder(out).mkdir(parents=True, exist_ok=True)
     jobs = slurm.submit_scripts(*scripts, folder.state)

@@ -61,6 +61,11 @@ def placement_of(scan: Scan) -> Placement:
 
 def write_scan(path: PathLike, scan: Scan) -> None:
     """Write ``.png`` (an image), ``.nii`` or ``.nii.gz`` with the scan's spacing and no text."""
+    write_atomic(path, encode_scan(path, scan))
+
+
+def encode_scan(path: PathLike, scan: Scan) -> bytes:
+    """The content that `write_scan` would give a file of this name."""
     name = Path(path).name.lower()
     if name.endswith(".png") and len(scan.pixels) == 1:
         from ovgpu.io.formats.pictures import encode_png
@@ -80,4 +85,4 @@ def write_scan(path: PathLike, scan: Scan) -> None:
         )
     else:
         raise OvgpuError(f"{path}: a scan is written as .nii or .nii.gz, or as .png if an image")
-    write_atomic(path, content)
+    return content

@@ -68,7 +68,7 @@ def cross_validate(
             f"nothing to evaluate {workflow.name} on: the manifest needs a `label` column"
             + (" or a `mask` column" if workflow.segmenter else "")
         )
-    output = Output(out, cases)
+    output = Output(out, cases, "evaluate")
 
     with Runner(options) as runner:
         shared: dict[str, Samples] = {}

@@ -11,6 +11,7 @@ from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
 from ovgpu.features.fingerprint import duplicate_pairs, has_landmarks
 from ovgpu.io.files import PathLike
+from ovgpu.io.output.owner import MODEL_EVALUATION
 from ovgpu.model import Model, load_model
 from ovgpu.study.annotations import annotated_follicles
 from ovgpu.study.cohort import Cohort
@@ -38,7 +39,7 @@ def validate_model(
         "model_sha256": model.sha256,
         "training": model.summary,
     }
-    output = Output(out, cases)
+    output = Output(out, cases, MODEL_EVALUATION)
     with Runner(options) as runner:
         if workflow.follicles:
             cohort, samples, scans = annotated_follicles(cases, workflow, runner)

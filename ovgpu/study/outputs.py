@@ -14,6 +14,7 @@ from ovgpu.batch.versions import library_versions
 from ovgpu.case import Case, Record
 from ovgpu.io.files import PathLike
 from ovgpu.io.output.folder import OutputFolder
+from ovgpu.io.output.owner import claim, require_owner
 from ovgpu.io.output.results import write_outputs
 from ovgpu.io.output.tables import write_table
 from ovgpu.report.evaluation import write_evaluation_report
@@ -40,9 +41,10 @@ class Evaluation:
 class Output:
     """The output folder. It is checked for name clashes before the evaluation starts."""
 
-    def __init__(self, out: PathLike, cases: Sequence[Case]) -> None:
-        self._started = time.monotonic()
+    def __init__(self, out: PathLike, cases: Sequence[Case], command: str) -> None:
+        self._started, self._command = time.monotonic(), command
         self.folder = OutputFolder(out, (path for case in cases for path in case_inputs(case)))
+        require_owner(self.folder, command)
         self.folder.require_free([*RESERVED_NAMES, *_NAMES])
 
     def write(
@@ -53,6 +55,7 @@ class Output:
         detail: Mapping[str, Any],
     ) -> Evaluation:
         """Write ``cases.csv`` and ``run.json`` as `score` would, then `write_figures`."""
+        claim(self.folder, self._command)
         cases = held_out.cohort.cases
         added = {"tested_in_fold": held_out.folds[0].tolist()}
         if held_out.unit == "case" and held_out.classes:

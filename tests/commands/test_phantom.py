@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -62,3 +64,35 @@ def test_a_users_manifest_is_never_overwritten(tmp_path, capsys):
 def test_impossible_numbers_write_nothing(tmp_path, arguments):
     assert phantom(tmp_path / "out", *arguments.split()) == 2
     assert not (tmp_path / "out").exists()
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", ["manifest.csv", "masks/synthetic-0-0001_mask.png"])
+@pytest.mark.parametrize("shape", [(1, 16, 16), (1, 20, 20)])
+def test_an_edited_file_is_never_overwritten_nor_parted_from_its_scans(tmp_path, name, shape):
+    ovgpu.write_phantoms(tmp_path, 2, shape=(1, 16, 16))
+    with (tmp_path / name).open("ab") as file:
+        file.write(b"edited")
+    before = files_in(tmp_path)
+    with pytest.raises(ovgpu.OvgpuError, match=name):
+        ovgpu.write_phantoms(tmp_path, 2, shape=shape)
+    assert files_in(tmp_path) == before
+
+
+def test_a_folder_with_no_record_of_its_files_takes_only_the_same_phantoms(tmp_path):
+    ovgpu.write_phantoms(tmp_path, 2, shape=(1, 16, 16))
+    shutil.rmtree(tmp_path / ".ovgpu")  # As release 0.1.0 left it.
+    before = files_in(tmp_path)
+    ovgpu.write_phantoms(tmp_path, 2, shape=(1, 16, 16))
+    with pytest.raises(ovgpu.OvgpuError, match="new folder"):
+        ovgpu.write_phantoms(tmp_path, 1, shape=(1, 16, 16))
+    assert files_in(tmp_path) == before
+
+
+def test_lesions_leave_no_table_of_earlier_follicles(tmp_path):
+    ovgpu.write_phantoms(tmp_path, 1, kind="ovary", shape=(1, 64, 64))
+    ovgpu.write_phantoms(tmp_path, 1, shape=(1, 64, 64))
+    assert not (tmp_path / "true_follicles.csv").exists()
