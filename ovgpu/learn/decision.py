@@ -41,6 +41,11 @@ class Decision:
     band: float = 0.0
     """A case whose margin, in log odds, is below this is uncertain."""
 
+    @property
+    def abstains(self) -> bool:
+        """Whether every case is uncertain, as for a classifier no better than chance."""
+        return self.band >= WHOLE_BAND
+
     def __call__(self, probabilities: Floats, positive: int | None) -> tuple[Indices, Floats]:
         """Each case's class, and the margin by which it was chosen."""
         if self.threshold is None or positive is None:

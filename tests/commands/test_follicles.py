@@ -1,6 +1,7 @@
 """`follicles`, and `train` and `evaluate` with the `pcos` workflow."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from PIL import Image
 
 import ovgpu
 from ovgpu.cli import main
+from ovgpu.learn.decision import WHOLE_BAND, Decision
 from tests.support.cohorts import INLINE, read_rows, rows_of, write_rows
 
 
@@ -75,6 +77,17 @@ def test_the_papers_rule_needs_a_model_and_no_scale(pcos_model, tmp_path):
     for row in read_rows(tmp_path / "cases.csv"):
         count = sum(f["prediction"] == "pco" for f in follicles if f["case"] == row["case"])
         assert (int(row["pco_count"]), row["pcom"]) == (count, "yes" if count >= 10 else "no")
+
+
+def test_a_model_no_better_than_chance_labels_no_follicle(sections, pcos_model, tmp_path):
+    model = ovgpu.load_model(pcos_model)
+    useless = replace(model.classifiers["follicle"], decision=Decision(0.5, WHOLE_BAND))
+    replace(model, classifiers={"follicle": useless}).save(tmp_path / "useless.ovgpu")
+    manifest = write_rows(tmp_path / "one.csv", rows_of(sections, "path", "mask")[:1])
+    options = {"model": tmp_path / "useless.ovgpu", "rule": "purnama-2015", "options": INLINE}
+    (row,) = ovgpu.count_follicles(manifest, tmp_path / "out", **options).rows
+    assert (row["pcom"], row["pco_count"]) == ("indeterminate", None)
+    assert {f["prediction"] for f in read_rows(tmp_path / "out/follicles.csv")} == {"uncertain"}
 
 
 def test_a_model_does_not_change_what_a_size_rule_counts(sections, pcos_model, tmp_path):

@@ -21,6 +21,7 @@ from ovgpu.io import spool
 from ovgpu.io.masks.read import read_mask
 from ovgpu.io.masks.write import encode_mask
 from ovgpu.learn.classifier import Classifier
+from ovgpu.learn.decision import UNCERTAIN
 from ovgpu.pipeline.finding import Parcel
 from ovgpu.pipeline.picture import draw_tiles, encode_picture
 from ovgpu.pipeline.stages import Task
@@ -127,13 +128,18 @@ class Counting(Task[OvaryScan, Counted | OvgpuError]):
         if found.scaled:
             row["follicle_count"] = int(is_antral(diameters).sum())
             row["largest_follicle_mm"] = float(diameters.max()) if diameters.size else None
-        if found.pco:
+        table = _table(found, flat=computed.flat)
+        if self.model and self.model.classifier.decision.abstains:
+            table["prediction"] = np.full(len(diameters), UNCERTAIN)
+            if RULES[self.rule].by_model:
+                row |= {"pcom": "indeterminate", "reason": "the model is no better than chance"}
+        elif found.pco:
             row["pco_count"] = int(found.pco[1].sum())
         return Record(
             "ok",
             "; ".join((*subject.scan.notes, *found.notes)),
             row,
-            tables={"follicles.csv": _table(found, flat=computed.flat)},
+            tables={"follicles.csv": table},
             mask=encode_mask(computed.labels, subject.scan),
             picture=encode_picture(computed.tiles),
         )
