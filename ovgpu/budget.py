@@ -3,16 +3,16 @@
 A CPU's budgets keep the work in a core's cache. A GPU's let a whole wave go through each call.
 """
 
-WAVE_VOXELS = {"cpu": 2**21, "gpu": 280_000_000}
+WAVE_VOXELS = {"cpu": 2**22, "gpu": 280_000_000}
 """Of the stack that a wave's cases share, padding included: on a GPU, 32 of 130 x 256 x 256."""
 WAVE_PLANES = {"cpu": 256, "gpu": 4224}
 WAVE_CASES = {"cpu": 64, "gpu": 1024}
 SLAB_VOXELS = {"cpu": 2**24, "gpu": WAVE_VOXELS["gpu"]}
 """A larger scan is taken in slabs of this size. The stages hold about ten bytes a voxel."""
 
-SEGMENTER_BYTES = {"cpu": 12 * 2**20, "gpu": 5 * 2**30}
+SEGMENTER_BYTES = {"cpu": 24 * 2**20, "gpu": 5 * 2**30}
 """Of the maps that a segmenter makes of the planes that it is given at once."""
-PATCH_CELLS = {"cpu": 2**16, "gpu": 2**22}
+PATCH_CELLS = {"cpu": 2**17, "gpu": 2**22}
 """Of the patches that are described at once. The features hold about 500 bytes a cell."""
 TEXTURE_TABLE_BYTES = {"cpu": 2**21, "gpu": 2**31}
 NETWORK_BATCH_VALUES = 2**21

@@ -4,15 +4,14 @@ Shape, margin and Gabor features are taken there. So they do not depend on zoom 
 and they cost the same for every plane.
 """
 
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
-from ovgpu.backend import CPU, Array, backend_of
-from ovgpu.backend.transfer import constant
+from ovgpu.backend import Array, backend_of
 from ovgpu.features.regions import Region, bounds, boxes_around
 from ovgpu.features.statistics import ratio
-from ovgpu.kernels.fields import derivative
+from ovgpu.kernels.fields import derivative, gaussian
 from ovgpu.kernels.groups import Groups
 from ovgpu.kernels.resample import resample
 
@@ -112,23 +111,9 @@ def volume_patches(cells: Array, volumes: Groups, spans: Array) -> Patches:
     return Patches(*(field.reshape(-1, *(VOLUME_CELLS,) * 3) for field in fields))
 
 
-@cache
-def _gaussian(cells: int, sigma: float) -> Array:
-    return CPU.ndimage.gaussian_filter1d(np.eye(cells), sigma, mode="constant")
-
-
 def blur(field: Array, share: float) -> Array:
-    """A Gaussian over each patch, with zeros beyond it; sigma is a share of the lesion's size.
-
-    On so small a grid, a matrix product an axis is several times faster than a wide filter. It
-    also keeps its weights on a GPU, where cuCIM's `gaussian` would upload them at each call.
-    """
-    cells = field.shape[-1]
-    matrix = constant(_gaussian(cells, share * cells / FIELD), field)
-    blurred = matrix @ (field @ matrix)
-    if field.ndim == 4:
-        blurred = matrix @ blurred.reshape(len(field), cells, -1)
-    return blurred.reshape(field.shape)
+    """A Gaussian over each patch, with zeros beyond it; sigma is a share of the lesion's size."""
+    return gaussian(field, share * field.shape[-1] / FIELD)
 
 
 def fourth_power(field: Array) -> Array:

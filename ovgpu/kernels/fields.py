@@ -1,6 +1,7 @@
-"""The two steps that features repeat most on float64 patches, each in one pass."""
+"""The steps that features repeat most on float64 patches."""
 
 import math
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,42 @@ import numpy as np
 from ovgpu.backend import Array, backend_of
 from ovgpu.backend.cuda import blocks, launch, launch_by_plane
 from ovgpu.backend.jit import compiled, compiled_sums, frozen
+from ovgpu.backend.transfer import constant
 
 _SOURCE = Path(__file__).with_suffix(".cu")
 _CELLS_A_THREAD = 128
 _LEAST_WEIGHT = 1e-6
+
+
+def gaussian(field: Array, sigma: float) -> Array:
+    """Blur each square or cubic patch, with zeros beyond it. Weights end at 4 sigma, as SciPy's do.
+
+    This is a product with a band matrix that stays on the device: cuCIM's `gaussian` would upload
+    its weights at each call. For squares, a CPU has a loop that is four times as fast as either.
+    """
+    cells = field.shape[-1]
+    if backend_of(field).is_gpu or field.ndim == 4:
+        matrix = constant(_band_matrix(sigma, cells), field)
+        blurred = matrix @ (field @ matrix)
+        if field.ndim == 4:
+            blurred = matrix @ blurred.reshape(len(field), cells, -1)
+        return blurred.reshape(field.shape)
+    out = np.empty(field.shape)
+    _gaussian(frozen(field), _half_kernel(sigma), out)
+    return out
+
+
+@cache
+def _half_kernel(sigma: float) -> Array:
+    """The weights from the middle outwards."""
+    weights = np.exp(-0.5 * (np.arange(int(4 * sigma + 0.5) + 1) / sigma) ** 2)
+    return weights / (2 * weights.sum() - weights[0])
+
+
+@cache
+def _band_matrix(sigma: float, cells: int) -> Array:
+    places = np.arange(cells)
+    return np.pad(_half_kernel(sigma), (0, cells))[abs(places[:, None] - places)]
 
 
 def derivative(field: Array, axis: int) -> Array:
@@ -48,6 +81,40 @@ def weighted_moments(values: Array, weights: Array) -> tuple[Array, Array]:
     else:
         _moments(frozen(values), frozen(weights), out, fields)
     return out[0].reshape(shape), out[1].reshape(shape)
+
+
+@compiled
+def _gaussian(field: Array, weights: Array, out: Array) -> None:
+    """Margins of zeros let each axis be filtered as one long line."""
+    cells, reach = field.shape[1], len(weights) - 1
+    wide = cells + reach
+    spaced, across = np.zeros(cells * wide + 2 * reach), np.empty(cells * wide)
+    padded = np.zeros((cells + 2 * reach) * cells)
+    for n in range(len(field)):
+        for row in range(cells):
+            target = spaced[reach + row * wide :]
+            for c in range(cells):
+                target[c] = field[n, row, c]
+        _filter_line(spaced, weights, across, 1)
+        for row in range(cells):
+            source, target = across[row * wide :], padded[(reach + row) * cells :]
+            for c in range(cells):
+                target[c] = source[c]
+        _filter_line(padded, weights, out[n].ravel(), cells)
+
+
+@compiled_sums
+def _filter_line(values: Array, weights: Array, out: Array, step: int) -> None:
+    """Taps lie ``step`` apart, and ``values`` has room for them at both ends."""
+    for start in range(0, len(out), 512):  # short enough for the first-level cache
+        part, at = out[start : start + 512], start + (len(weights) - 1) * step
+        middle = values[at:]
+        for i in range(len(part)):
+            part[i] = weights[0] * middle[i]
+        for k in range(1, len(weights)):
+            weight, before, after = weights[k], values[at - k * step :], values[at + k * step :]
+            for i in range(len(part)):
+                part[i] += weight * (before[i] + after[i])
 
 
 @compiled

@@ -18,11 +18,10 @@ from ovgpu.kernels.resample import resample
 from ovgpu.pipeline.finding import Parcel
 from ovgpu.pipeline.wave import Layers, Wave, plane_spacing
 from ovgpu.preprocess.shapes import dilate
-from ovgpu.preprocess.view import paint_over
 from ovgpu.segment.base import Point
 
 _HEIGHT, _WIDEST, _GAP = 192, 320, 4
-_PAINTED_BLOCK = 8
+_BLOCK = 8
 _OUTLINE = 255
 """The value of a tile's outline; grey stops one short of it."""
 _PALETTE = bytes(np.arange(_OUTLINE).repeat(3).tolist()) + bytes((255, 200, 0))
@@ -103,10 +102,15 @@ def _tiles(*stacks: Array, spacing: Array) -> tuple[Array, Array]:
     size_mm = size * spacing
     zoom = xp.minimum(_HEIGHT / size_mm[:, :1], _WIDEST / size_mm[:, 1:])
     shapes = xp.maximum(xp.rint(zoom * size_mm), 1).astype(np.int32)
-    grid = boxes_around(centre, size), (_HEIGHT, _WIDEST), shapes
-    grey, seen, inside = resample(pixels, clean, mask, *grid)
-    lit, seen, inside = resample(pixels, fan, fan, *grid)[1] > 0, seen > 0, inside > 127
-    # Left black, erased letters could still be read.
-    grey = paint_over(grey, seen, lit & ~seen, _PAINTED_BLOCK)
+    box = boxes_around(centre, size)
+    grey, seen, inside = resample(pixels, clean, mask, box, (_HEIGHT, _WIDEST), shapes)
+    # Left black, erased letters could still be read. They get the mean echo of their block.
+    blocks = (shapes + _BLOCK - 1) // _BLOCK
+    box[:, 2:] *= _BLOCK * blocks / shapes
+    paint, _, lit = resample(
+        pixels, clean, fan, box, (_HEIGHT // _BLOCK, _WIDEST // _BLOCK), blocks
+    )
+    paint = (paint * (lit == 255)).repeat(_BLOCK, axis=2).repeat(_BLOCK, axis=1)
+    grey, inside = grey + paint * (seen == 0).view(np.uint8), inside > 127
     outline = (dilate(inside) & ~inside).view(np.uint8) * np.uint8(_OUTLINE)
     return xp.maximum(xp.minimum(grey, _OUTLINE - 1), outline), shapes

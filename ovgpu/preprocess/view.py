@@ -61,21 +61,6 @@ def field_of_view(pixels: Array, valid: Array | None = None, sizes: Array | None
     return View(fan, clean, sizes)
 
 
-def paint_over(grey: Array, seen: Array, hidden: Array, side: int) -> Array:
-    """Fill the ``hidden`` cells, which are 0, with the mean of those ``seen`` in their block.
-
-    Blocks are about ``side`` cells wide. One with nothing seen takes its plane's mean.
-    """
-    xp = backend_of(grey).xp
-    shape = (grey.shape[1] // side, grey.shape[2] // side)
-    near = summarise_cells(grey, seen, shape)
-    whole = summarise_cells(near.mean, near.share > 0, (1, 1))
-    paint = xp.where(near.share > 0, near.mean, whole.mean)
-    for axis in (2, 1):
-        paint = paint.take(xp.arange(grey.shape[axis]) * shape[axis - 1] // grey.shape[axis], axis)
-    return grey + hidden * paint
-
-
 def _in_planes(stack: Array, chosen: Array) -> Array:
     """``stack & chosen``, which NumPy broadcasts ten times as fast over bytes."""
     return (stack.view("uint8") & chosen.view("uint8")).view(bool)

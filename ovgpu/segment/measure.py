@@ -92,12 +92,13 @@ def _calipers(voxels: NDArray[np.int64], spacing_mm: tuple[float, ...]) -> list[
     points = (voxels * spacing_mm).T
     free = np.eye(len(spacing_mm))
     diameters = []
-    while len(free):
-        direction = _widest(free @ points)
+    while True:
+        direction = _widest(free @ points) if len(free) > 1 else np.ones(1)
         along = direction @ free
         diameters.append(float(np.ptp(along @ points) + np.abs(along * spacing_mm).max()))
+        if len(free) == 1:
+            return sorted(diameters, reverse=True)
         free = np.linalg.svd(direction[None])[2][1:] @ free
-    return sorted(diameters, reverse=True)
 
 
 @cache
@@ -112,6 +113,6 @@ def _widest(points: NDArray[np.float64]) -> NDArray[np.float64]:
     for survivors in (24, 8, 4, 1):
         heights = directions @ points
         chords = (points[:, heights.argmax(axis=1)] - points[:, heights.argmin(axis=1)]).T
-        directions = chords[np.argsort(-np.linalg.norm(chords, axis=1), kind="stable")[:survivors]]
+        directions = chords[(-np.sqrt((chords * chords).sum(1))).argsort(kind="stable")[:survivors]]
     length = np.linalg.norm(directions[0])
     return directions[0] / length if length > 1e-9 else np.eye(len(points))[0]

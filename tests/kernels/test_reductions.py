@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from ovgpu.backend import CPU, to_host
 from ovgpu.backend.transfer import download
-from ovgpu.kernels.fields import derivative, weighted_moments
+from ovgpu.kernels.fields import derivative, gaussian, weighted_moments
 from ovgpu.kernels.groups import Groups
 from ovgpu.kernels.masks import dilate_by, pack_boxes
 from ovgpu.kernels.tallies import object_extents, plane_extents, plane_histograms
@@ -83,6 +83,15 @@ def check_derivatives(backend, random, shape):
     for axis in (1, 2, 3):
         found = to_host(derivative(backend.xp.asarray(field), axis))
         np.testing.assert_array_equal(found, np.gradient(field, axis=axis))
+
+
+def check_gaussian(backend, random, shape):
+    sigma = random.uniform(0.3, 6)
+    for axes in ((1, 2), (1, 2, 3)):
+        field = random.normal(size=(shape[0], *[min(shape[1], 20)] * len(axes)))
+        expected = ndimage.gaussian_filter(field, sigma, mode="constant", axes=axes)
+        found = to_host(gaussian(backend.xp.asarray(field), sigma))
+        np.testing.assert_allclose(found, expected, atol=1e-14)
 
 
 def check_moments(backend, random, shape):
