@@ -26,11 +26,11 @@ class ChunkSizes:
 
 
 # A GPU overlaps reading, computing and finishing only inside a chunk, so it needs several waves
-# in each from the start. A wave is about 32 volumes of 8 MiB, or 4,096 images.
+# in each from the start. A wave is about 32 volumes of 8 MiB, or 1,024 images.
 CHUNK_SIZES = {
     "cpu": ChunkSizes(256, seconds=2.0, last_weight=2**20),
     "gpu": ChunkSizes(
-        3 * 4096, seconds=15.0, first_weight=2**30, last_weight=2**27, most_weight=2**32
+        6 * 1024, seconds=15.0, first_weight=2**30, last_weight=2**27, most_weight=2**32
     ),
 }
 
