@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-from ovgpu.scan import Kind, Scan, Spacing
+from ovgpu.scan import Beam, Kind, Scan, Spacing
 
 Cell = str | int | float | None
 Status = Literal["ok", "no_lesion", "failed"]
@@ -47,6 +47,8 @@ class Case:
     """The manifest's other columns."""
     files: tuple[Path, ...] = ()
     """The planes of a DICOM series found in a folder; ``path`` is then the first of them."""
+    beam: Beam | None = None
+    """Beats the direction that is found from the fan."""
 
 
 @dataclass

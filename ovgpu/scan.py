@@ -1,7 +1,7 @@
 """A scan: grey pixels and their geometry, valid once built."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,27 @@ from ovgpu.errors import OvgpuError
 Kind = Literal["image", "cine", "volume"]
 Spacing = tuple[float | None, float | None, float | None]
 """Millimetres between planes, rows and columns; None where unknown."""
+Box = tuple[slice, slice, slice]
+"""Planes, rows and columns, each with an explicit start and stop."""
+AXES = ("plane", "row", "column")
+
+
+class Beam(NamedTuple):
+    """The file's axis along which depth grows: 0 plane, 1 row, 2 column."""
+
+    axis: int
+    reversed: bool
+    """True if depth falls as the index rises."""
+
+    def __str__(self) -> str:
+        return AXES[self.axis] + (" reversed" if self.reversed else "")
+
+
+class Pane(NamedTuple):
+    """One picture on the scanner's screen, in the file's own axes."""
+
+    box: Box
+    spacing_mm: Spacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +48,7 @@ class Placement:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """Pixels as uint8 ``(plane, row, column)``; the beam runs down the rows."""
+    """Pixels as uint8 ``(plane, row, column)``, in the order of the file."""
 
     pixels: NDArray[np.uint8]
     kind: Kind
@@ -39,6 +60,8 @@ class Scan:
     """What reading changed or doubted, for the case's message."""
     placement: Placement | None = None
     """None for a scan that came from no file."""
+    regions: tuple[Pane, ...] = ()
+    """The pictures of a split screen, where the header names two or more."""
 
     def __post_init__(self) -> None:
         if self.pixels.ndim != 3 or self.pixels.dtype != np.uint8 or not self.pixels.size:

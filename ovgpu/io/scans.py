@@ -12,7 +12,7 @@ from ovgpu.io.geometry import UNKNOWN, default_affine
 from ovgpu.io.limits import check_size
 from ovgpu.io.spacing import compare_spacing
 from ovgpu.io.values import parse_spacing
-from ovgpu.scan import Kind, Placement, Scan, Spacing
+from ovgpu.scan import Kind, Pane, Placement, Scan, Spacing
 
 
 def read_scan(
@@ -52,7 +52,11 @@ def _read(
         # The header's doubts about the scale no longer matter once the user has given it.
         settled = all(given if kind == "volume" else given[1:])
         notes = grey.notes + overruled + (() if settled else geometry.notes)
-        return Scan(grey.pixels, kind, spacing, grey.valid, notes, geometry.placement)
+        regions = tuple(
+            Pane(box, (spacing[0], given[1] or own[1] or row, given[2] or own[2] or column))
+            for box, own in file.regions
+        )
+        return Scan(grey.pixels, kind, spacing, grey.valid, notes, geometry.placement, regions)
 
 
 def placement_of(scan: Scan) -> Placement:

@@ -1,9 +1,8 @@
 """Check the spacing that the user gives against the one in the scan's header."""
 
 from ovgpu.errors import OvgpuError
-from ovgpu.scan import Spacing
+from ovgpu.scan import AXES, Spacing
 
-_AXES = ("plane", "row", "column")
 _NOTED_RATIO = 1.1
 _WRONG_UNIT_RATIO = 8
 """Centimetres for millimetres give 10, less some rounding."""
@@ -18,7 +17,7 @@ def compare_spacing(given: Spacing, header: Spacing, shape: tuple[int, ...]) -> 
     plausible size, or if its step is exactly 1, which writers store by default.
     """
     notes = []
-    for axis, ours, theirs, count in zip(_AXES, given, header, shape, strict=True):
+    for axis, ours, theirs, count in zip(AXES, given, header, shape, strict=True):
         if not ours or not theirs:
             continue
         ratio = max(ours / theirs, theirs / ours)

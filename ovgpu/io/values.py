@@ -7,7 +7,7 @@ from typing import Any, cast, get_args
 
 from ovgpu.errors import OvgpuError
 from ovgpu.io.geometry import PLAUSIBLE_MM
-from ovgpu.scan import Kind, Spacing
+from ovgpu.scan import AXES, Beam, Kind, Spacing
 
 _NOT_GIVEN = {"", "na", "n/a", "#n/a", "nan", "null", "-", "\u2013", "\u2014", "?"}
 _TIMES = "x\u00d7*"
@@ -34,6 +34,18 @@ def parse_kind(text: str) -> Kind:
     if text.lower() not in get_args(Kind):
         raise OvgpuError(f"kind is image, cine or volume, not {text!r}")
     return cast(Kind, text.lower())
+
+
+def parse_beam(text: str) -> Beam:
+    """``row``, ``Rows`` or ``column (reversed)``, for example."""
+    found = re.fullmatch(r"(plane|row|column)s?(_?reversed?)?", column_key(text))
+    # A minus sign may mean "reversed", so it is refused rather than dropped as punctuation.
+    if not found or text.strip().strip("-\u2212") != text.strip():
+        raise OvgpuError(
+            "beam is `plane`, `row` or `column`, followed by ` reversed` if depth falls along "
+            f"that axis, not {text!r}"
+        )
+    return Beam(AXES.index(found[1]), bool(found[2]))
 
 
 def parse_spacing(value: Any) -> Spacing | None:

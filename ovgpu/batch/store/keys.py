@@ -56,7 +56,8 @@ def case_key(case: Case) -> str:
     """A digest of the case's files and of the manifest values that a result can depend on."""
     stamps = [stamp for path in case_inputs(case) for stamp in _stamps(path)]
     roles = case.path, case.mask, case.follicle_mask
-    return digest(stamps, roles, case.label, case.kind, case.spacing_mm, case.seed)
+    beam = [str(case.beam)] if case.beam else []  # Results stored without one keep their keys.
+    return digest(stamps, roles, case.label, case.kind, case.spacing_mm, case.seed, *beam)
 
 
 def case_weight(case: Case) -> int:

@@ -17,6 +17,7 @@ from ovgpu.io.formats.dicom_geometry import (
     frame_positions,
     imaged_area,
     plane_step,
+    split_screen,
     stack_geometry,
 )
 from ovgpu.io.formats.dicom_index import frame_count, read_header
@@ -71,6 +72,7 @@ def open_file(path: Path, device: Device) -> ScanFile:
         palette=_palette(header) if indexed else None,
         valid=imaged_area(header),
         lossy=header.file_meta.TransferSyntaxUID in _LOSSY,
+        regions=split_screen(header, shape[0]),
     )
 
 

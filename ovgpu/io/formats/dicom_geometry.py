@@ -9,10 +9,12 @@ from pydicom import Dataset
 
 from ovgpu.errors import OvgpuError
 from ovgpu.io.geometry import Geometry, default_affine, plausible, unplaced
-from ovgpu.scan import Placement
+from ovgpu.scan import Pane, Placement
 
 Position = tuple[float, ...]
 _TWO_D, _CENTIMETRES, _TISSUE = 1, 3, 1
+_LEAST_PANE = 0.03
+"""A region with less of the screen is an icon or a placeholder."""
 _SLACK = 1.05
 """Scanners often state a region that overhangs the picture by a pixel or a few."""
 
@@ -92,23 +94,51 @@ def imaged_area(header: Dataset) -> NDArray[np.bool_] | None:
     return area if 0.1 < area.mean() < 1 else None
 
 
+def split_screen(header: Dataset, planes: int) -> tuple[Pane, ...]:
+    """The pictures of a split screen, each with its own scale. Empty for a single picture."""
+    if len(_regions(header)) < 2 or _resized(header):
+        return ()
+    panes: list[Pane] = []
+    taken = np.zeros((header.Rows, header.Columns), bool)
+    # Largest first, so that a colour box is met after the picture that holds it.
+    for region in sorted(_regions(header), key=lambda each: -taken[_slices(each, header)].size):
+        box = _slices(region, header)
+        if taken[box].size > _LEAST_PANE * taken.size and taken[box].mean() < 0.5:
+            taken[box] = True
+            spacing = plausible([None, *(_steps_mm(region) or (None, None))])
+            panes.append(Pane((slice(0, planes), *box), spacing))
+    panes.sort(key=lambda pane: (pane.box[2].start, pane.box[1].start))
+    return tuple(panes) if len(panes) > 1 else ()
+
+
+def _slices(region: Dataset, header: Dataset) -> tuple[slice, slice]:
+    left, top, right, bottom = _box(region)
+    return slice(top, min(bottom + 1, header.Rows)), slice(left, min(right + 1, header.Columns))
+
+
+def _steps_mm(region: Dataset) -> tuple[float, float] | None:
+    """Between a region's rows and between its columns, if it is calibrated in lengths."""
+    row, column = (
+        region.get(f"PhysicalDelta{axis}")
+        if region.get(f"PhysicalUnits{axis}Direction") == _CENTIMETRES
+        else None
+        for axis in "YX"
+    )
+    return (10 * abs(row), 10 * abs(column)) if row and column else None
+
+
 def _pixel_spacing(header: Dataset) -> tuple[float | None, float | None, tuple[str, ...]]:
     if _resized(header):
         return None, None, ("it was resized after calibration, so the scale is unknown",)
-    regions = [
-        region
-        for region in _regions(header)
-        if region.get("PhysicalUnitsXDirection") == _CENTIMETRES
-        and region.get("PhysicalUnitsYDirection") == _CENTIMETRES
-        and region.get("PhysicalDeltaX")
-        and region.get("PhysicalDeltaY")
-    ]
+    regions = [each for each in _regions(header) if _steps_mm(each)]
     regions = [each for each in regions if each.get("RegionDataType") == _TISSUE] or regions
     if regions:
-        steps = 10 * np.abs([[each.PhysicalDeltaY, each.PhysicalDeltaX] for each in regions])
-        if not np.allclose(steps, steps[0], rtol=0.005):
-            return None, None, ("its panes differ in scale, so the scale is unknown",)
-        return steps[0, 0], steps[0, 1], ()
+        steps = np.array([_steps_mm(each) for each in regions])
+        if np.allclose(steps, steps[0], rtol=0.005):
+            return steps[0, 0], steps[0, 1], ()
+        if split_screen(header, 1):
+            return None, None, ()  # Each pane has its own scale.
+        return None, None, ("its regions differ in scale, so the scale is unknown",)
     stated = _measure(header, "PixelSpacing")
     if not stated or np.size(stated) != 2:
         return None, None, ()

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ovgpu import budget
 from ovgpu.errors import OvgpuError
 from ovgpu.io.geometry import Geometry
-from ovgpu.scan import Kind
+from ovgpu.scan import Kind, Pane
 
 Chunks = Callable[[], Iterator[NDArray[Any]]]
 FOUR_D = "it holds a sequence of volumes (4D). Export one volume a file."
@@ -36,6 +36,8 @@ class ScanFile:
     valid: NDArray[np.bool_] | None = None
     """Broadcasts to ``shape``."""
     lossy: bool = False
+    regions: tuple[Pane, ...] = ()
+    """The pictures of a split screen."""
 
     @property
     def kind(self) -> Kind:

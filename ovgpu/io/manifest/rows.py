@@ -13,10 +13,29 @@ from ovgpu.errors import OvgpuError
 from ovgpu.io.files import reading
 from ovgpu.io.manifest.folders import case_ids, number_patients
 from ovgpu.io.manifest.sheets import read_sheet
-from ovgpu.io.values import class_name, column_key, is_blank, parse_kind, parse_seed, parse_spacing
+from ovgpu.io.values import (
+    class_name,
+    column_key,
+    is_blank,
+    parse_beam,
+    parse_kind,
+    parse_seed,
+    parse_spacing,
+)
 
 Value = TypeVar("Value")
-_OWN = ("path", "case", "patient", "label", "mask", "kind", "spacing_mm", "seed", "follicle_mask")
+_OWN = (
+    "path",
+    "case",
+    "patient",
+    "label",
+    "mask",
+    "kind",
+    "spacing_mm",
+    "seed",
+    "beam",
+    "follicle_mask",
+)
 _ALIASES = {"patient_id": "patient", "patientid": "patient", "mask_path": "mask"}
 """Passing these through unread would silently split patients or drop their outlines."""
 
@@ -80,6 +99,7 @@ def _case(
         kind=optional("kind", parse_kind),
         spacing_mm=optional("spacing_mm", parse_spacing),
         seed=optional("seed", parse_seed),
+        beam=optional("beam", parse_beam),
         follicle_mask=optional("follicle_mask", lambda text: _locate(folder, text)),
         extra={name: row[key] for name, key in zip(header, keys, strict=True) if key not in own},
     )
