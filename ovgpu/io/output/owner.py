@@ -23,13 +23,13 @@ MODEL_EVALUATION = "evaluate --model"
 def require_owner(folder: OutputFolder, command: str) -> None:
     """Raise if the folder holds results of another command, finished or not."""
     owner = _owner(folder)
-    if owner not in (None, command):
+    if owner and owner != command:
         raise OvgpuError(
             f"{folder.path} holds the results of `ovgpu {owner}`, which `ovgpu {command}` would "
             "replace or contradict: choose a new folder for --out"
         )
     for name, writer in _WRITERS.items():
-        in_the_way = writer != command.split()[0] and (folder.path / name).exists()
+        in_the_way = writer != command.partition(" ")[0] and (folder.path / name).exists()
         if in_the_way and name in folder.written_names():
             raise OvgpuError(
                 f"{folder.path / name} is a result of `ovgpu {writer}`, and would pass for one of "
@@ -44,14 +44,16 @@ def claim(folder: OutputFolder, command: str) -> None:
 
 
 def command_of(details: Mapping[str, object]) -> str:
-    """The command whose ``run.json`` has these details."""
-    return MODEL_EVALUATION if details.get("mode") == "saved model" else str(details["command"])
+    """The command whose ``run.json`` has these details; empty if they name none."""
+    if details.get("mode") == "saved model":
+        return MODEL_EVALUATION
+    return str(details.get("command", ""))
 
 
 def _owner(folder: OutputFolder) -> str | None:
     with suppress(FileNotFoundError):
         return (folder.state / _MARK).read_text(encoding="utf-8", errors="replace")
     if folder.state.is_dir():
-        with suppress(OSError, ValueError, KeyError, AttributeError):
+        with suppress(OSError, ValueError, AttributeError):
             return command_of(json.loads((folder.path / "run.json").read_bytes()))
     return None
