@@ -17,6 +17,7 @@ from ovgpu.kernels.groups import Groups
 from ovgpu.kernels.resample import resample
 from ovgpu.pipeline.finding import Parcel
 from ovgpu.pipeline.wave import Layers, Wave, plane_spacing
+from ovgpu.preprocess.lettering import fill_blocks, find_lettering
 from ovgpu.preprocess.shapes import dilate
 from ovgpu.segment.base import Point
 
@@ -107,10 +108,13 @@ def _tiles(*stacks: Array, spacing: Array) -> tuple[Array, Array]:
     # Left black, erased letters could still be read. They get the mean echo of their block.
     blocks = (shapes + _BLOCK - 1) // _BLOCK
     box[:, 2:] *= _BLOCK * blocks / shapes
-    paint, _, lit = resample(
-        pixels, clean, fan, box, (_HEIGHT // _BLOCK, _WIDEST // _BLOCK), blocks
-    )
-    paint = (paint * (lit == 255)).repeat(_BLOCK, axis=2).repeat(_BLOCK, axis=1)
-    grey, inside = grey + paint * (seen == 0).view(np.uint8), inside > 127
+    coarse = _HEIGHT // _BLOCK, _WIDEST // _BLOCK
+    paint, echoes, lit = resample(pixels, clean, fan, box, coarse, blocks)
+    covered = find_lettering(pixels, fan, box, coarse, blocks)
+    paint = fill_blocks(paint, echoes > 0, covered) * (lit >= xp.where(covered, 128, 255))
+    paint, kept = (b.repeat(_BLOCK, axis=2)[:, :, None] for b in (paint, (~covered).view(np.uint8)))
+    grey, seen = (tile.reshape(len(tile), -1, _BLOCK, _WIDEST) for tile in (grey, seen))
+    grey = grey * kept + paint * (seen * kept == 0).view(np.uint8)
+    grey, inside = grey.reshape(inside.shape), inside > 127
     outline = (dilate(inside) & ~inside).view(np.uint8) * np.uint8(_OUTLINE)
     return xp.maximum(xp.minimum(grey, _OUTLINE - 1), outline), shapes
