@@ -18,7 +18,7 @@ _WIDEST_SIDE = 26
 """Pixels. Letters' edges are lines, so in larger cells they count by the side, not by the area."""
 _ONE_WAY = 6
 """A cell's edges count for at most this many times those of its rarer direction."""
-_LETTER, _DENSEST = 8, 165
+_LETTER, _DENSEST = 25, 165
 """Edges in 1,000 pixels: the least for part of a letter, and the most that one cell counts for."""
 _LINE, _LINE_IF_JOINED = 300, 200
 """The least sum of a line's cells, which one caliper cannot reach. In small scans a name spans
