@@ -9,6 +9,8 @@ WAVE_PLANES = {"cpu": 256, "gpu": 4224}
 WAVE_CASES = {"cpu": 64, "gpu": 1024}
 SLAB_VOXELS = {"cpu": 2**24, "gpu": WAVE_VOXELS["gpu"]}
 """A larger scan is taken in slabs of this size. The stages hold about ten bytes a voxel."""
+ROOM_FOR_MORE_LESIONS = 1.25
+"""A scan's planes come once more for each further lesion, which may grow a slab by this factor."""
 
 SEGMENTER_BYTES = {"cpu": 24 * 2**20, "gpu": 5 * 2**30}
 """Of the maps that a segmenter makes of the planes that it is given at once."""

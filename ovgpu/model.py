@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from ovgpu.backend import get_backend
 from ovgpu.backend.devices import DeviceRequest, choose_device
+from ovgpu.backend.threads import one_thread
 from ovgpu.batch.store.keys import digest
 from ovgpu.errors import OvgpuError
 from ovgpu.io.modelfile import read_model_file, write_model_file
+from ovgpu.io.values import parse_beam
 from ovgpu.learn.classifier import Classifier
 from ovgpu.pipeline.analysis import Analysis
-from ovgpu.pipeline.classify import Result
-from ovgpu.pipeline.subject import Subject
+from ovgpu.pipeline.result import Result, conclude
 from ovgpu.pipeline.tasks.score import Scoring
 from ovgpu.pipeline.wave import Wave
 from ovgpu.scan import Scan
@@ -56,7 +57,9 @@ class Model:
         if self.workflow.follicles:
             raise OvgpuError("this model classifies follicles: use `ovgpu follicles --model`.")
         features = self.workflow.features if self.classifiers else None
-        return Analysis(self.segmenter, features, self.classifiers, measure=True)
+        return Analysis(
+            self.segmenter, features, self.classifiers, self.workflow.normalise, measure=True
+        )
 
     def scoring(self, ignore_masks: bool = False) -> Scoring:
         """The task that scores files with this model."""
@@ -69,13 +72,15 @@ class Model:
         mask: ArrayLike | None = None,
         *,
         seed: tuple[int, ...] | None = None,
+        beam: str | None = None,
         device: DeviceRequest = "auto",
     ) -> Result:
         """Outline, measure and classify a scan. With ``mask``, that is the region."""
         given = None if mask is None else np.array(mask, bool, ndmin=3)
-        subject = self.analysis.admit(Subject(scan, given, seed))
-        (finding,) = self.analysis(Wave([subject], get_backend(choose_device(device).device)))
-        return self.analysis.conclude(finding)
+        subject = self.analysis.admit(scan, given, seed, None if beam is None else parse_beam(beam))
+        with one_thread():
+            (findings,) = self.analysis(Wave([subject], get_backend(choose_device(device).device)))
+            return conclude(self.analysis.verdicts(findings))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         records = {source: c.to_record() for source, c in self.classifiers.items()}

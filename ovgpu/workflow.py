@@ -27,6 +27,11 @@ class Workflow(Settings):
     name: str = Field(description="By default, the file's name.")
     description: str = Field("", description="A sentence on what it is for.")
     seed: int = Field(0, ge=0, lt=2**31, description="Of every random choice in training.")
+    normalise: bool = Field(
+        False,
+        description="A model sees each scan with its gain evened out, and mirrored so that its "
+        "brighter side comes first. `ovgpu features` always describes the scan's own values.",
+    )
     segmenter: SegmenterSettings | None = None
     crossfit: int = Field(
         2,

@@ -79,5 +79,5 @@ def _cluster(device: Device) -> None:
 def _devices_agree() -> None:
     phantom, features = lesion_phantom(0, shape=(16, 64, 80)), load_workflow().features
     subjects = [Subject(phantom.scan, phantom.mask)]
-    (cpu,), (gpu,) = (Analysis(features=features)(Wave(subjects, on)) for on in (CPU, GPU))
+    cpu, gpu = (Analysis(features=features)(Wave(subjects, on))[0][0] for on in (CPU, GPU))
     np.testing.assert_allclose(gpu.values, cpu.values, rtol=1e-5, atol=1e-5)

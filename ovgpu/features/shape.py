@@ -28,8 +28,8 @@ def shape_features(patches: Patches) -> dict[str, Array]:
     # A cell is a unit square, not a point, which also keeps a line's covariance invertible.
     covariance = xp.stack([xp.stack(row, axis=-1) for row in moments], axis=-1)
     covariance = covariance + xp.eye(dimensions) / 12
-    variances = xp.linalg.eigvalsh(covariance)
-    inverse = xp.linalg.inv(covariance)
+    variances, axes = xp.linalg.eigh(covariance)
+    inverse = (axes / variances[:, None]) @ axes.swapaxes(1, 2)
     pairs = itertools.product(range(dimensions), repeat=2)
     radius = sum(each(inverse[:, i, j], inside) * offsets[i] * offsets[j] for i, j in pairs)
     ellipse = xp.clip(0.5 + 20 * (1 - xp.sqrt(xp.abs(radius) / (dimensions + 2))), 0, 1)

@@ -66,7 +66,9 @@ class Search:
         if self.flat:
             grey = _without_marks(grey, fan, clean, layers.get("valid", True))
         # A drawn picture may have no fan to find; the black around it holds no closed space.
-        region = layers.get("given", fan | ~fan.any(axis=(1, 2), keepdims=True))
+        region = (
+            fan | ~fan.any(axis=(1, 2), keepdims=True) if ovary is None else layers["given"] > 0
+        )
         if "valid" in layers and not self.flat:
             region = region & layers["valid"]
 

@@ -1,10 +1,11 @@
 """Segmented reductions: one result for each group of consecutive rows, such as a case's planes."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ovgpu.backend import Array, Backend
 from ovgpu.backend.cuda import launch_by_plane
@@ -28,6 +29,13 @@ class Groups:
 
     def rows(self, group: int) -> slice:
         return slice(*self.edges[group : group + 2].tolist())
+
+    def rows_of(self, groups: Sequence[int] | NDArray[np.intp]) -> NDArray[np.intp]:
+        """All rows of these groups, in their order; on the host."""
+        counts = self.counts.take(groups)
+        return (self.edges.take(groups) - counts.cumsum() + counts).repeat(counts) + np.arange(
+            counts.sum()
+        )
 
     @cached_property
     def _on_device(self) -> Array:

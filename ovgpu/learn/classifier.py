@@ -127,6 +127,10 @@ class Classifier:
         )
         return self.verdict(Scores(*download(scores)))
 
+    def suspicion(self, score: Score) -> float:
+        """What ranks a scan's lesions: the probability of the positive class, if there is one."""
+        return float(score.probabilities[self.classes.index(self.positive)]) if self.positive else 0
+
     def decide(self, shares: Floats) -> tuple[str, float]:
         """The class for one case's probabilities, and its margin in log odds."""
         positive = None if self.positive is None else self.classes.index(self.positive)

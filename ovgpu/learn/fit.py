@@ -87,6 +87,8 @@ class Training:
         device: Device,
         seed: int,
     ) -> None:
+        # A label does not say which of a scan's lesions it is of, so it goes to the largest.
+        samples = samples.take_rows(samples.finding == 0)
         samples = samples.take_cases(samples.planes > 0).thinned(settings.planes_per_case)
         self._notes = check_labels(samples.labels, samples.groups)
         self._positive = choose_positive(samples.labels, positive)

@@ -1,6 +1,6 @@
 """The table that classifiers learn from: one row per plane, one label per case."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ class Samples:
     """(cases,)"""
     groups: NDArray[Any]
     """(cases,) the patient; a group is never split between training and testing."""
+    finding: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    """(rows,) which of its case's lesions a row shows, from 0 for the largest; by default 0."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", tuple(self.names))
@@ -39,6 +41,8 @@ class Samples:
             ("groups", None),
         ):
             object.__setattr__(self, name, np.asarray(getattr(self, name), dtype))
+        if not len(self.finding):
+            object.__setattr__(self, "finding", np.zeros(len(self.case), np.intp))
         if self.values.shape != (len(self.case), len(self.names)):
             raise ValueError("values must have a row a plane and a column a name")
         if len(self.weight) != len(self.case) or len(self.groups) != len(self.labels):
@@ -52,7 +56,11 @@ class Samples:
     def take_rows(self, rows: NDArray[Any]) -> "Samples":
         """The same cases with only these rows."""
         return replace(
-            self, values=self.values[rows], case=self.case[rows], weight=self.weight[rows]
+            self,
+            values=self.values[rows],
+            case=self.case[rows],
+            weight=self.weight[rows],
+            finding=self.finding[rows],
         )
 
     def take_cases(self, cases: NDArray[Any]) -> "Samples":

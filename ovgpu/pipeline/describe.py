@@ -25,9 +25,9 @@ from ovgpu.features.texture import texture_features
 from ovgpu.kernels.groups import Groups
 from ovgpu.kernels.tallies import plane_histograms
 from ovgpu.pipeline.finding import LEAST_PIXELS, Finding, Parcel
+from ovgpu.pipeline.layers import Layers
 from ovgpu.pipeline.outline import REGION
-from ovgpu.pipeline.subject import Subject
-from ovgpu.pipeline.wave import Layers, Wave
+from ovgpu.pipeline.wave import plane_spacing
 from ovgpu.planes import evenly
 from ovgpu.scan import Scan
 
@@ -55,17 +55,17 @@ def choose_planes(areas: NDArray[np.int64], settings: FeatureSettings) -> NDArra
 
 
 def describe(
-    wave: Wave[Subject],
     layers: Layers,
     findings: Sequence[Finding],
     settings: FeatureSettings,
     parcel: Parcel,
 ) -> Table:
     """The features of findings whose `planes` are chosen. A volume's own fill each of its rows."""
-    xp = wave.backend.xp
-    voters = Groups([len(finding.planes) for finding in findings], wave.backend)
+    xp = layers.backend.xp
+    voters = Groups([len(finding.planes) for finding in findings], layers.backend)
     planes = np.concatenate([finding.first + finding.planes for finding in findings])
-    sizes, spacing = wave.sizes[planes], wave.spacing[planes]
+    sizes = np.array([f.scan.pixels.shape[1:] for f in findings], np.int32).repeat(voters.counts, 0)
+    spacing = np.array([plane_spacing(f.scan) for f in findings]).repeat(voters.counts, axis=0)
     slabs, histograms = [], []
     for rows, stacks in layers.walk(planes, *REGION):
         region = Region(*stacks)
@@ -109,8 +109,13 @@ def feature_notes(finding: Finding, settings: FeatureSettings | None) -> Iterato
         yield f"the region has only {largest} usable pixel{'s' * (largest > 1)} in a plane"
     elif (finding.box[1:, 1] - finding.box[1:, 0]).min() == 1:
         yield "the region is one line of pixels"
-    elif np.count_nonzero(finding.arrays["greys"]) == 1:
+    elif (greys := np.flatnonzero(finding.arrays["greys"])).size == 1:
         yield "the region is flat: all its pixels have one value"
+    elif settings.texture and not np.ptp(greys[[0, -1]] * settings.texture.levels // 256):
+        yield (
+            f"texture saw one grey level, since all the region's values lie in one of its "
+            f"{settings.texture.levels} bins"
+        )
     if finding.is_solid and None in finding.scan.spacing_mm and (settings.shape or settings.margin):
         yield "without its spacing, a volume has no shape or margin features in 3D"
     if undefined := int(np.isnan(finding.values).any(axis=0).sum()):

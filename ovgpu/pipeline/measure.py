@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from ovgpu.kernels.groups import Groups
 from ovgpu.pipeline.finding import Finding, Parcel
+from ovgpu.pipeline.layers import Layers
 from ovgpu.pipeline.outline import REGION
-from ovgpu.pipeline.wave import Layers
 from ovgpu.segment.measure import SHARES, echo_histograms, echo_shares, lesion_size
 
 
@@ -30,7 +30,8 @@ def measurements(finding: Finding) -> dict[str, float | None]:
     """Empty unless the finding went through `measure_echoes`."""
     if "shares" not in finding.arrays:
         return {}
-    mask = finding.mask[*(slice(*ends) for ends in _surroundings(finding).tolist())]
+    largest = finding.centre[0] - int(finding.box[0, 0])
+    mask = finding.cut(slice(None) if finding.is_solid else slice(largest, largest + 1))
     size = lesion_size(mask, solid=finding.is_solid, spacing_mm=finding.scan.spacing_mm)
     shares = (None if np.isnan(share) else share for share in finding.arrays["shares"][0].tolist())
     return size | dict(zip(SHARES, shares, strict=True))

@@ -5,7 +5,7 @@ The device shrinks the sections to tiles, and the host only makes a JPEG of them
 
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,11 @@ from ovgpu.features.regions import bounds, boxes_around
 from ovgpu.kernels.groups import Groups
 from ovgpu.kernels.resample import resample
 from ovgpu.pipeline.finding import Parcel
-from ovgpu.pipeline.wave import Layers, Wave, plane_spacing
+from ovgpu.pipeline.layers import Layers
+from ovgpu.pipeline.wave import plane_spacing
 from ovgpu.preprocess.lettering import fill_blocks, find_lettering
 from ovgpu.preprocess.shapes import dilate
+from ovgpu.scan import Scan
 from ovgpu.segment.base import Point
 
 _HEIGHT, _WIDEST, _GAP = 192, 320, 4
@@ -30,44 +32,54 @@ _SHOWN = ("pixels", "mask", "clean", "fan")
 _SECTIONS = ("face", "side", "top")
 
 
-def draw_tiles(
-    wave: Wave[Any],
-    layers: Layers,
-    centres: Sequence[Point | None],
-    parcel: Parcel,
-    owners: Sequence[dict[str, NDArray[Any]]],
-) -> None:
-    """The plane through each case's centre, by default its middle; of a volume, three sections.
+class Shot(NamedTuple):
+    """One picture to take."""
+
+    scan: Scan
+    first: int
+    """The row of its first plane in the layers."""
+    centre: Point | None
+    """The point to show; by default the scan's middle."""
+    tiles: dict[str, NDArray[Any]]
+    """Where its tiles are delivered."""
+
+
+def draw_tiles(layers: Layers, shots: Sequence[Shot], parcel: Parcel) -> None:
+    """The plane through each centre, and of a volume all three sections through it.
 
     The layer ``mask`` is a mask, or numbers each object.
     """
-    xp, scans = wave.backend.xp, [subject.scan for subject in wave.subjects]
-    points = np.array(
-        [at or np.floor_divide(s.pixels.shape, 2) for at, s in zip(centres, scans, strict=True)]
-    )
+    points = np.array([s.centre or np.floor_divide(s.scan.pixels.shape, 2) for s in shots])
+    scans = [shot.scan for shot in shots]
     steps = np.array([(s.spacing_mm[0] or plane_spacing(s)[0], *plane_spacing(s)) for s in scans])
 
-    def send(name: str, stacks: Sequence[Array], spacing: Array, cases: Sequence[int]) -> None:
-        tiles, shapes = _tiles(*stacks, spacing=xp.asarray(spacing))
-        parcel.add(name, tiles, [owners[case] for case in cases])
-        parcel.add(f"{name} shape", shapes, [owners[case] for case in cases])
+    def send(name: str, stacks: Sequence[Array], spacing: Array, own: Sequence[Shot]) -> None:
+        tiles, shapes = _tiles(*stacks, spacing=layers.backend.xp.asarray(spacing))
+        parcel.add(name, tiles, [shot.tiles for shot in own])
+        parcel.add(f"{name} shape", shapes, [shot.tiles for shot in own])
 
-    ((_, faces),) = layers.walk(wave.cases.edges[:-1] + points[:, 0], *_SHOWN)
-    send("face", faces, steps[:, 1:], range(len(wave)))
-    if volumes := [case for case, scan in enumerate(scans) if scan.kind == "volume"]:
-        sides, tops = _sections(wave, layers, volumes, points[volumes])
-        send("side", sides, steps[volumes][:, [1, 0]], volumes)
-        send("top", tops, steps[volumes][:, [0, 2]], volumes)
+    for rows, faces in layers.walk(points[:, 0] + [shot.first for shot in shots], *_SHOWN):
+        send("face", faces, steps[rows, 1:], shots[rows])
+    if chosen := [index for index, scan in enumerate(scans) if scan.kind == "volume"]:
+        volumes = [shots[index] for index in chosen]
+        sides, tops = _sections(layers, volumes, points[chosen])
+        send("side", sides, steps[chosen][:, [1, 0]], volumes)
+        send("top", tops, steps[chosen][:, [0, 2]], volumes)
 
 
-def encode_picture(arrays: dict[str, NDArray[Any]]) -> bytes:
-    """A JPEG of one case's tiles, side by side."""
-    shapes = {name: arrays[f"{name} shape"][0].tolist() for name in _SECTIONS if name in arrays}
-    canvas = np.zeros((_HEIGHT, sum(wide + _GAP for _, wide in shapes.values()) - _GAP), np.uint8)
+def encode_picture(*shots: dict[str, NDArray[Any]]) -> bytes:
+    """A JPEG of the tiles of one case's shots, side by side."""
+    tiles = [
+        shot[name][0][*map(slice, shot[f"{name} shape"][0].tolist())]
+        for shot in shots
+        for name in _SECTIONS
+        if name in shot
+    ]
+    canvas = np.zeros((_HEIGHT, sum(tile.shape[1] + _GAP for tile in tiles) - _GAP), np.uint8)
     left = 0
-    for name, (rows, columns) in shapes.items():
-        top = (_HEIGHT - rows) // 2
-        canvas[top : top + rows, left : left + columns] = arrays[name][0, :rows, :columns]
+    for tile in tiles:
+        (rows, columns), top = tile.shape, (_HEIGHT - len(tile)) // 2
+        canvas[top : top + rows, left : left + columns] = tile
         left += columns + _GAP
     picture, content = Image.fromarray(canvas), io.BytesIO()
     picture.putpalette(_PALETTE)
@@ -76,13 +88,15 @@ def encode_picture(arrays: dict[str, NDArray[Any]]) -> bytes:
 
 
 def _sections(
-    wave: Wave[Any], layers: Layers, cases: list[int], points: NDArray[np.int64]
+    layers: Layers, shots: Sequence[Shot], points: NDArray[np.int64]
 ) -> tuple[list[Array], list[Array]]:
     """Cuts through each volume's point: ``(case, row, plane)`` and ``(case, plane, column)``."""
-    xp, volumes = wave.backend.xp, Groups(wave.cases.counts[cases], wave.backend)
+    xp = layers.backend.xp
+    volumes = Groups([len(shot.scan.pixels) for shot in shots], layers.backend)
+    wanted = np.concatenate([shot.first + np.arange(len(shot.scan.pixels)) for shot in shots])
     at = volumes.repeat(xp.asarray(points))
     slabs = []
-    for rows, stacks in layers.walk(wave.planes_of(cases), *_SHOWN):
+    for rows, stacks in layers.walk(wanted, *_SHOWN):
         each, (_, row, column) = xp.arange(len(stacks[0])), at[rows].T
         slabs.append([s[each, :, column] for s in stacks] + [s[each, row] for s in stacks])
     planes, real = volumes.padded_rows()

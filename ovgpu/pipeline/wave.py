@@ -3,8 +3,8 @@
 Planes of different sizes are padded below and to the right with zeros.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -14,61 +14,14 @@ from ovgpu import budget
 from ovgpu.backend import Array, Backend
 from ovgpu.backend.transfer import upload_buffer
 from ovgpu.io import spool
+from ovgpu.kernels.gain import scale_planes
 from ovgpu.kernels.groups import Groups
+from ovgpu.pipeline.layers import Layers, Planes, Stacks, upload
 from ovgpu.pipeline.subject import Subject
 from ovgpu.preprocess.view import field_of_view
 from ovgpu.scan import Scan
 
-Planes = slice | NDArray[np.intp]
-Stacks = dict[str, Array]
 AnySubject = TypeVar("AnySubject", bound=Subject)
-
-
-class Layers:
-    """Named stacks with a row for each plane of a wave, on its device.
-
-    ``make`` gives them for some planes. It runs once if the wave fits the memory budget. A scan too
-    large for that has a wave of its own, and is made anew a slab at a time whenever it is walked.
-    """
-
-    def __init__(
-        self, shape: tuple[int, ...], backend: Backend, make: Callable[[Planes], Stacks]
-    ) -> None:
-        self.shape, self.backend, self._make = shape, backend, make
-        self._step = max(1, budget.SLAB_VOXELS[backend.device] // (shape[1] * shape[2]))
-        self.fits = shape[0] <= self._step
-
-    @cached_property
-    def _whole(self) -> Stacks:
-        return self._make(slice(None))
-
-    def extended(self, more: Callable[[Planes, Stacks], Stacks]) -> "Layers":
-        """These layers, and those that ``more`` makes of them."""
-
-        def make(planes: Planes) -> Stacks:
-            stacks = self._whole if self.fits else self._make(planes)
-            return stacks | more(planes, stacks)
-
-        return Layers(self.shape, self.backend, make)
-
-    def walk(self, planes: NDArray[np.intp], *names: str) -> Iterator[tuple[slice, list[Array]]]:
-        """The named stacks' ``planes``, which rise, and which of ``planes`` each slab holds."""
-        for start in range(0, len(planes), self._step):
-            rows = slice(start, start + self._step)
-            part: Any = planes[rows]
-            if part[-1] - part[0] + 1 == len(part):
-                part = slice(int(part[0]), int(part[-1]) + 1)
-            if self.fits:
-                stacks = self._whole
-                index = part if isinstance(part, slice) else self.backend.xp.asarray(part)
-            else:
-                stacks, index = self._make(part), slice(None)
-            yield rows, [stacks[name][index] for name in names]
-
-    def map(self, function: Callable[..., Array], planes: NDArray[np.intp], *names: str) -> Array:
-        """``function(rows, *stacks)`` for each slab of `walk`, joined along the first axis."""
-        parts = [function(rows, *stacks) for rows, stacks in self.walk(planes, *names)]
-        return parts[0] if len(parts) == 1 else self.backend.xp.concatenate(parts)
 
 
 class Wave(Generic[AnySubject]):
@@ -76,64 +29,69 @@ class Wave(Generic[AnySubject]):
 
     def __init__(self, subjects: Sequence[AnySubject], backend: Backend) -> None:
         self.subjects, self.backend = subjects, backend
-        scans = [subject.scan for subject in subjects]
+        self.parts = [part for subject in subjects for part in subject.parts]
+        self.owners = [index for index, subject in enumerate(subjects) for _ in subject.parts]
+        """Each part's subject."""
+        scans = [part.scan for part in self.parts]
         shapes = np.array([scan.pixels.shape for scan in scans])
-        self.cases = Groups(shapes[:, 0], backend)
+        self.planes = Groups(shapes[:, 0], backend)
+        """Of each part."""
         self.shape = _padded_shape(shapes)
-        self.sizes = shapes[:, 1:].repeat(shapes[:, 0], axis=0).astype(np.int32)
-        """Each plane's own rows and columns, on the host."""
-        self.spacing = np.array([plane_spacing(scan) for scan in scans]).repeat(shapes[:, 0], 0)
-        """Each plane's `plane_spacing`, on the host."""
-        sources = {"pixels": self.stacked([scan.pixels for scan in scans])}
+        sources = {
+            "pixels": self.stacked([scan.pixels for scan in scans]),
+            "sizes": shapes[:, 1:].repeat(shapes[:, 0], axis=0).astype(np.int32),
+        }
         if any(scan.valid is not None for scan in scans):
             sources["valid"] = self.stacked([scan.valid for scan in scans], absent=True)
-        if any(subject.mask is not None for subject in subjects):
-            sources["given"] = self.stacked([subject.mask for subject in subjects])
-        self.layers = _viewed(self.shape, backend, sources, self.sizes)
-        """``pixels``, the fields of `View`, and ``valid`` and ``given`` if a case has one."""
+        if any(part.labels is not None for part in self.parts):
+            sources["given"] = self.stacked([part.labels for part in self.parts])
+        if any(subject.normalise for subject in subjects):
+            sources["gains"] = np.array([part.gain for part in self.parts]).repeat(shapes[:, 0], 0)
+        self.layers = Layers(self.shape, backend, partial(_load, sources, backend))
+        """``pixels``, the fields of `View`, and ``valid`` and ``given`` if a part has one."""
 
     def __len__(self) -> int:
         return len(self.subjects)
 
-    def planes_of(self, cases: Iterable[int]) -> NDArray[np.intp]:
-        """All planes of some cases, as rows of the stack."""
-        edges = self.cases.edges
-        return np.concatenate([np.arange(edges[case], edges[case + 1]) for case in cases])
-
-    def crop(self, case: int, box: tuple[slice, ...], *names: str) -> list[Array]:
-        """A box of one case, in its scan's own planes, rows and columns, from each named layer."""
+    def crop(self, part: int, box: tuple[slice, ...], *names: str) -> list[Array]:
+        """A box of one part, in its own planes, rows and columns, from each named layer."""
         planes, rows, columns = (
-            slice(*part.indices(size))
-            for part, size in zip(box, self.subjects[case].scan.pixels.shape, strict=True)
+            slice(*side.indices(size))
+            for side, size in zip(box, self.parts[part].scan.pixels.shape, strict=True)
         )
         xp = self.backend.xp
         slabs = [
             [xp.ascontiguousarray(stack[:, rows, columns]) for stack in stacks]
-            for _, stacks in self.layers.walk(self.planes_of([case])[planes], *names)
+            for _, stacks in self.layers.walk(self.planes.rows_of([part])[planes], *names)
         ]
-        return [xp.concatenate(parts) for parts in zip(*slabs, strict=True)]
+        return [xp.concatenate(pieces) for pieces in zip(*slabs, strict=True)]
 
     def stacked(self, arrays: Sequence[NDArray[Any] | None], absent: bool = False) -> NDArray[Any]:
-        """An array a case as one padded host stack. A case with none is filled with ``absent``."""
+        """An array a part as one padded host stack. A part with none is filled with ``absent``."""
         present = [array for array in arrays if array is not None]
         too_large = np.prod(self.shape) > budget.SLAB_VOXELS[self.backend.device]
         if len(arrays) == 1 and (too_large or not self.backend.is_gpu):
             return present[0]
-        stack = upload_buffer(self.shape, np.result_type(*{a.dtype for a in present}), self.backend)
-        for case, array in enumerate(arrays):
-            own, (_, rows, columns) = (
-                stack[self.cases.rows(case)],
-                self.subjects[case].scan.pixels.shape,
-            )
+        dtype = np.result_type(*{array.dtype for array in present})
+        stack = (
+            spool.allocate(self.shape, dtype)
+            if too_large
+            else upload_buffer(self.shape, dtype, self.backend)
+        )
+        for index, (part, array) in enumerate(zip(self.parts, arrays, strict=True)):
+            own, (_, rows, columns) = stack[self.planes.rows(index)], part.scan.pixels.shape
             own[:, :rows, :columns] = absent if array is None else array
             own[:, rows:], own[:, :, columns:] = 0, 0
         return stack
 
 
-def upload(stack: NDArray[Any], planes: Planes, backend: Backend) -> Array:
-    """Planes of a host stack, on the device."""
-    spool.release(stack)
-    return backend.xp.asarray(stack[planes])
+def _load(sources: dict[str, NDArray[Any]], backend: Backend, planes: Planes) -> Stacks:
+    stacks = {name: upload(stack, planes, backend) for name, stack in sources.items()}
+    pixels = stacks["pixels"]
+    if "gains" in stacks:
+        marks, echoes = stacks.pop("gains").T
+        pixels, stacks["pixels"] = scale_planes(pixels, marks), scale_planes(pixels, echoes)
+    return stacks | field_of_view(pixels, stacks.get("valid"), stacks["sizes"])._asdict()
 
 
 def plane_spacing(scan: Scan) -> tuple[float, float]:
@@ -153,7 +111,7 @@ def waves_of(subjects: Iterable[AnySubject], backend: Backend) -> Iterator[Wave[
     taken: list[AnySubject] = []
     shape = (0, 0, 0)
     for subject in subjects:
-        own = subject.scan.pixels.shape
+        own = _padded_shape(part.scan.pixels.shape for part in subject.parts)
         if taken and not fits(*_padded_shape([shape, own])):
             yield Wave(taken, backend)
             taken, shape = [], (0, 0, 0)
@@ -170,14 +128,3 @@ def waves_of(subjects: Iterable[AnySubject], backend: Backend) -> Iterator[Wave[
 def _padded_shape(shapes: Iterable[Sequence[int]]) -> tuple[int, int, int]:
     planes, rows, columns = zip(*shapes, strict=True)
     return int(sum(planes)), int(max(rows)), int(max(columns))
-
-
-def _viewed(
-    shape: tuple[int, ...], backend: Backend, sources: dict[str, NDArray[Any]], sizes: Array
-) -> Layers:
-    def make(planes: Planes) -> Stacks:
-        stacks = {name: upload(stack, planes, backend) for name, stack in sources.items()}
-        view = field_of_view(stacks["pixels"], stacks.get("valid"), upload(sizes, planes, backend))
-        return stacks | view._asdict()
-
-    return Layers(shape, backend, make)

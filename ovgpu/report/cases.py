@@ -21,6 +21,7 @@ _COLUMNS = {
     "label": ("Label", None),
     "prediction": ("Prediction", None),
     "probability": ("Probability", 2),
+    "lesions_found": ("Lesions", 0),
     "volume_ml": ("Volume, mL", 1),
     "area_mm2": ("Area, mm²", 0),
     "diameter_1_mm": ("D1, mm", 1),
@@ -56,6 +57,8 @@ def write_cases_report(run: Run) -> None:
         shown = positive or max(classes, key=lambda c: row[f"p_{c}"] or 0, default=None)
         row = row | {"probability": row.get(f"p_{shown}")}
         record = {name: _known(row.get(name)) for name in ("case", "patient", *_COLUMNS)}
+        if record["lesions_found"] in (0, 1):  # The column is shown only if a scan has several.
+            del record["lesions_found"]
         notes = (row["message"], row.get("reason"))
         record |= {"flag": flags[index], "notes": "; ".join(str(note) for note in notes if note)}
         record["planes"] = _along_planes(result, f"p_{shown}", row["planes"])
@@ -116,5 +119,8 @@ def _along_planes(result: Record, column: str, planes: Any) -> list[list[int]] |
     table = result.tables.get("planes.parquet", {})
     if column not in table or planes < 2:
         return None
-    points = zip(table["plane"] / (planes - 1), table[column], strict=True)
+    first = table["finding"] == 1 if "finding" in table else slice(None)
+    # A turned volume's planes may run along another of its file's axes.
+    along = table["plane"][first] / max(planes - 1, table["plane"].max())
+    points = zip(along, table[column][first], strict=True)
     return [[round(100 * at), round(100 * p)] for at, p in points]

@@ -11,6 +11,8 @@ TRUTH = 3
 _BESIDE, _PLAIN = 0.05, 0.03
 """Shares of the views that are made to show no lesion, as few training sets have any."""
 _HEALED = 0.3
+_PAIRED = 0.08
+"""Share of the views that show the lesion twice. Otherwise the trees learn that there is one."""
 _AXIS = (np.arange(FINE, dtype=np.float32) + 0.5) / FINE - 0.5
 
 
@@ -33,6 +35,8 @@ def vary(plane: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.ui
         view = _beside(plane, random)
     elif draw < _BESIDE + _PLAIN:
         view = _plain(plane, random)
+    elif draw < _BESIDE + _PLAIN + _PAIRED and (pair := _paired(plane, random)) is not None:
+        view = pair
     else:
         zoom = np.exp(random.normal(0, 0.15) + random.normal(0, 0.07, 2))
         view = _resample(plane, random.normal(0, 0.05, 2), zoom, random.normal(0, 0.1))
@@ -53,6 +57,21 @@ def _resample(
     inside = (np.minimum(rows, columns) >= 0) & (np.maximum(rows, columns) < FINE)
     cells = rows.astype(np.intp) * FINE + columns.astype(np.intp)
     return plane.reshape(len(plane), -1).take(cells, axis=1, mode="clip") * inside
+
+
+def _paired(plane: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8] | None:
+    """The lesion on the left, and mirrored at another size on the right; None if it is too wide."""
+    columns = np.flatnonzero(plane[TRUTH].any(axis=0))
+    if not 0 < len(columns) < 0.6 * FINE:
+        return None
+    middle, width = _AXIS[columns].mean(), len(columns) / FINE
+    halves = []
+    for _ in range(2):
+        zoom = max(random.uniform(0.9, 1.6), width / 0.33)
+        place = 0.5 * width / zoom + random.uniform(0.03, 0.1)
+        centre = np.array([random.normal(0, 0.05), middle + zoom * place])
+        halves.append(_resample(plane, centre, np.full(2, zoom), 0)[:, :, : FINE // 2])
+    return np.concatenate([halves[0], halves[1][:, :, ::-1]], axis=2)
 
 
 def _beside(plane: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ovgpu import budget
 from ovgpu.backend import Array, Backend, backend_of
@@ -44,6 +45,9 @@ class Cases(Groups):
 
         return {i: cell(seed, shape) for i, (_, shape, seed) in enumerate(self._layouts) if seed}
 
+    def take(self, cases: NDArray[np.intp]) -> "Cases":
+        return Cases([self._layouts[case] for case in cases], self.backend)
+
     def by_plane(self, values: Array) -> Array:
         """A value a case, shaped to broadcast against the stack."""
         return self.repeat(values)[:, None, None]
@@ -64,20 +68,25 @@ class Segmenter(ABC):
         """Plane-wise: uint8 ``(plane, row, column)``, the belief in a lesion from 0 to 255."""
 
     @abstractmethod
-    def join(self, evidence: Array, grids: Array, cases: Cases) -> Array:
-        """Case-wise: uint8 on the grid, above 127 in one coherent lesion a case or nowhere."""
+    def join(self, evidence: Array, grids: Array, cases: Cases) -> tuple[Array, NDArray[np.intp]]:
+        """Case-wise: the lesions, and on the host each one's case, in rising order.
+
+        A case has one lesion or more. Each is a copy of its planes on the grid, in uint8: above 127
+        in one coherent object, or nowhere.
+        """
 
     def to_scan(self, joined: Array, view: View) -> Array:
         """Plane-wise: the bool mask on the scan's own pixels."""
         return outline_cells(joined, view.fan, view.sizes)
 
-    def locate(self, grids: Array, cases: Cases) -> Array:
+    def locate(self, grids: Array, cases: Cases) -> tuple[Array, NDArray[np.intp]]:
         """`detect`, on as many planes at a time as the budget allows, then `join`."""
         step = max(1, budget.SEGMENTER_BYTES[cases.backend.device] // self.bytes_a_plane)
         parts = [self.detect(grids[start : start + step]) for start in range(0, len(grids), step)]
         return self.join(cases.backend.xp.concatenate(parts), grids, cases)
 
     def segment(self, pixels: Array, view: View, *, kind: Kind, seed: Point | None = None) -> Array:
-        """All four steps, for one scan that fits in memory."""
+        """All four steps, for one scan that fits in memory. Gives all its lesions in one mask."""
         cases = Cases([Layout(kind, pixels.shape, seed)], backend_of(pixels))
-        return self.to_scan(self.locate(self.to_grid(pixels, view), cases), view)
+        joined, _ = self.locate(self.to_grid(pixels, view), cases)
+        return self.to_scan(joined.reshape(-1, len(pixels), *joined.shape[1:]).max(axis=0), view)

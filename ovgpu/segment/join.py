@@ -1,15 +1,17 @@
-"""From each plane's probabilities to one lesion a case, or none."""
+"""From each plane's probabilities to a case's lesions."""
 
 from abc import abstractmethod
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ovgpu.backend import Array, to_host
+from ovgpu.backend import Array
+from ovgpu.backend.transfer import download
 from ovgpu.kernels.masks import dilate_by
-from ovgpu.kernels.tallies import plane_extents, plane_histograms
-from ovgpu.preprocess.shapes import dilate, erode, fill_holes
+from ovgpu.kernels.tallies import object_extents, plane_extents, plane_histograms
+from ovgpu.preprocess.shapes import dilate, erode, fill_holes, label_cases
 from ovgpu.segment.base import Cases, Segmenter
-from ovgpu.segment.objects import main_object, regrow
+from ovgpu.segment.objects import labels_at, main_object, regrow
 
 _LEAST_LEVEL = 40
 _MOST_TESTS = 6
@@ -19,6 +21,9 @@ _LEEWAY = 3
 """A segmenter is less sure of new lesions than of those it was trained on, by up to this factor."""
 _STEADY_PLANES = 0.03
 """In a volume, a lesion's core lasts for this share of the planes to each side."""
+_MOST_LESIONS = 4
+_FURTHER_BELIEF, _FURTHER_CELLS = 0.4, 0.004
+"""A lesion beside the main one needs this mean probability, and a box of this share of a plane."""
 
 
 class BeliefSegmenter(Segmenter):
@@ -33,7 +38,7 @@ class BeliefSegmenter(Segmenter):
     def grey_and_fan(self, grids: Array) -> tuple[Array, Array]:
         """On the grid of `detect`'s result."""
 
-    def join(self, evidence: Array, grids: Array, cases: Cases) -> Array:
+    def join(self, evidence: Array, grids: Array, cases: Cases) -> tuple[Array, NDArray[np.intp]]:
         return join_beliefs(
             evidence, *self.grey_and_fan(grids), cases, self.presence, self.usual_doubt
         )
@@ -41,33 +46,68 @@ class BeliefSegmenter(Segmenter):
 
 def join_beliefs(
     evidence: Array, grey: Array, fan: Array, cases: Cases, presence: float, usual_doubt: float
-) -> Array:
+) -> tuple[Array, NDArray[np.intp]]:
     """`Segmenter.join` for uint8 probabilities on a square grid, as ``grey`` and ``fan`` are."""
     xp = cases.backend.xp
     belief = _mean_of_three(evidence, cases)
     level = cases.by_plane(_levels(belief, cases))
-    seeds = cases.seed_cells(belief.shape[1])
-    lesion = main_object(belief > level, cases, weight=belief, seeds=seeds)
-    seeded, volume = xp.asarray(np.stack([cases.is_seeded, cases.is_volume]))
+    labels, count = label_cases(belief > level, cases)
+    owners, numbers = _candidates(labels, count, belief, cases)
+    # From here on, each candidate is a case of its own.
+    scans, planes = cases, xp.asarray(cases.rows_of(owners))
+    cases = scans.take(owners)
+    belief, level, labels = (stack.take(planes, axis=0) for stack in (belief, level, labels))
+    number, seeded, volume = xp.asarray(np.stack([numbers, cases.is_seeded, cases.is_volume]))
+    lesion, seeded, volume = labels == cases.by_plane(number), seeded > 0, volume > 0
 
     # Asking for more than the segmenter gives to true lesions would lose them.
     allowed = (1 - presence) / xp.minimum(cases.stop - cases.first, _MOST_TESTS)
     allowed = xp.minimum(xp.maximum(allowed, _LEEWAY * usual_doubt), 1 - presence)
     lesion &= cases.by_plane(seeded | (_doubts(belief * lesion, cases, volume) <= allowed))
-    if seeds:
-        # Where the user sees a lesion that the segmenter does not, a contour grows one.
-        found = to_host(cases.sum(plane_extents(lesion).area))
-        if missed := {case: seed for case, seed in seeds.items() if not found[case]}:
-            regrow(lesion, grey, fan, cases, missed)
-            lesion = main_object(lesion, cases)
-            for own in map(cases.rows, missed):
-                belief[own], level[own] = fill_holes(lesion[own]) * np.uint8(255), 127
+    # Where the user sees a lesion that the segmenter does not, a contour grows one.
+    seeds = cases.seed_cells(belief.shape[1])
+    if missed := {case: seed for case, seed in seeds.items() if numbers[case] < 0}:
+        regrow(lesion, grey.take(planes, axis=0), fan.take(planes, axis=0), cases, missed)
+        lesion = main_object(lesion, cases)
+        for own in map(cases.rows, missed):
+            belief[own], level[own] = fill_holes(lesion[own]) * np.uint8(255), 127
     lesion = fill_holes(lesion)
+    if len(cases) > len(scans):  # What lies in a hole of the main lesion is a part of that.
+        main = xp.asarray(cases.rows_of(np.searchsorted(owners, owners)))
+        further = (main != xp.arange(len(main)))[:, None, None]
+        lesion &= ~(further & lesion.take(main, axis=0))
     if (cases.is_volume & ~cases.is_seeded).any():
         lesion = _without_tails(lesion, cases, volume & ~seeded)
     # The slope across the outline is kept, for `to_scan` to place it within a cell.
     raised = xp.minimum(belief, 128 + level) + (127 - level)
-    return xp.where(lesion, xp.maximum(raised, 128), xp.minimum(raised, 127) * dilate(lesion))
+    edged = xp.where(lesion, xp.maximum(raised, 128), xp.minimum(raised, 127) * dilate(lesion))
+    return edged, owners
+
+
+def _candidates(
+    labels: Array, count: int, belief: Array, cases: Cases
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The cases and labels of the objects that may be lesions; label -1 for a case with none.
+
+    A case's first is the one that holds its seed, or else weighs most. Waits for the device.
+    """
+    weighed, plane = object_extents(labels, count, belief)
+    widths = (weighed.bottom - weighed.top) * (weighed.right - weighed.left)
+    wanted = [weighed.area, object_extents(labels, count)[0].area, widths, cases.of_row[plane]]
+    seeds = cases.seed_cells(labels.shape[1])
+    if seeds:
+        wanted.append(labels_at(labels, cases, seeds))
+    mass, size, width, case, *held = download(wanted)
+    sure = (mass >= 255 * _FURTHER_BELIEF * size) & (width >= _FURTHER_CELLS * labels[0].size)
+    chosen: list[list[int]] = [[] for _ in range(len(cases))]
+    for label in np.argsort(-mass[1:], kind="stable") + 1:
+        own = chosen[case[label]]
+        if not own or (sure[label] and len(own) < _MOST_LESIONS):
+            own.append(label)
+    for seeded, label in zip(seeds, *held, strict=True):
+        chosen[seeded] = [label] if label else []
+    owners = np.arange(len(cases)).repeat([len(own) or 1 for own in chosen])
+    return owners, np.array([label for own in chosen for label in own or [-1]], np.intp)
 
 
 def core_beliefs(belief: Array) -> Array:

@@ -11,16 +11,14 @@ from ovgpu.preprocess.shapes import label_cases
 from ovgpu.segment.base import Cases, Point
 
 
-def main_object(
-    mask: Array, cases: Cases, *, weight: Array | None = None, seeds: Mapping[int, Point] = {}
-) -> Array:
-    """Each case's 3D object that holds its seed or, with none, weighs most.
+def main_object(mask: Array, cases: Cases, *, seeds: Mapping[int, Point] = {}) -> Array:
+    """Each case's 3D object that holds its seed or, with none, is largest.
 
-    Of objects that weigh the same, the first wins.
+    Of objects of one size, the first wins.
     """
     xp = cases.backend.xp
     labels, count = label_cases(mask, cases)
-    objects, plane = object_extents(labels, count, weight)
+    objects, plane = object_extents(labels, count)
     mass, case = objects.area.astype(np.float64), cases.of_row[plane]
     heaviest = xp.zeros(len(cases))
     xp.maximum.at(heaviest, case, mass)
@@ -29,10 +27,15 @@ def main_object(
     chosen = xp.full(len(cases), nothing, np.int32)
     xp.minimum.at(chosen, case, xp.where((mass == heaviest[case]) & (mass > 0), numbers, nothing))
     if seeds:
-        seeded, *cell = xp.asarray(np.array([(i, *seed) for i, seed in seeds.items()]).T)
-        held = labels[cases.first[seeded] + cell[0], cell[1], cell[2]]
-        chosen[seeded] = xp.where(held > 0, held, nothing)
+        held = labels_at(labels, cases, seeds)
+        chosen[xp.asarray(np.array([*seeds]))] = xp.where(held > 0, held, nothing)
     return labels == cases.by_plane(chosen)
+
+
+def labels_at(labels: Array, cases: Cases, seeds: Mapping[int, Point]) -> Array:
+    """The label under each of the cases' seeds."""
+    cells = [(cases.edges[case] + plane, *place) for case, (plane, *place) in seeds.items()]
+    return labels[*cases.backend.xp.asarray(np.array(cells).T)]
 
 
 def grow_from_seed(grey: Array, within: Array, seed: Point) -> Array:

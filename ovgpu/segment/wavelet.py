@@ -1,5 +1,8 @@
 """What the Viola-Jones paper's segmenter shares with its Otsu baselines."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ovgpu.backend import Array, backend_of
 from ovgpu.kernels.cells import summarise_cells
 from ovgpu.kernels.contour import evolve_contour
@@ -38,7 +41,8 @@ class WaveletSegmenter(Segmenter):
     def to_grid(self, pixels: Array, view: View) -> Array:
         return wavelet_grids(pixels, view, self.settings)
 
-    def join(self, evidence: Array, grids: Array, cases: Cases) -> Array:
+    def join(self, evidence: Array, grids: Array, cases: Cases) -> tuple[Array, NDArray[np.intp]]:
+        """One lesion a case, as in the paper."""
         grey, fan = grids[:, GREY], grids[:, FAN] > 127
         seeds = cases.seed_cells(self.settings.grid)
         mask = main_object(dilate(erode(evidence > 127)), cases, seeds=seeds)
@@ -48,7 +52,7 @@ class WaveletSegmenter(Segmenter):
             mask = main_object(mask, cases)
         seeded = cases.backend.xp.asarray(cases.is_seeded)
         mask &= cases.by_plane(seeded | _stands_out(grey, mask, fan & ~mask, cases))
-        return fill_holes(mask).astype("uint8") * 255
+        return fill_holes(mask).astype("uint8") * 255, np.arange(len(cases))
 
 
 def _stands_out(grey: Array, inside: Array, outside: Array, cases: Cases) -> Array:

@@ -79,7 +79,10 @@ class Cohort:
         if segment and not has_segmenter:
             sources += ("field_of_view",)
         examples = settings if has_segmenter and settings and settings.trainable else None
-        job = Sampling(Analysis(features=workflow.features, examples=examples), sources)
+        job = Sampling(
+            Analysis(features=workflow.features, normalise=workflow.normalise, examples=examples),
+            sources,
+        )
         return cls(cases, workflow, runner, runner.run(job, cases, "Reading"), has_segmenter)
 
     @classmethod
@@ -138,7 +141,8 @@ class Cohort:
             rows = slice(start, start := start + len(weight))
             values[rows, layouts[arrays[f"{source}/names"].item()]] = arrays[f"{source}/values"]
         weight = np.concatenate([[], *weights])
-        return Samples(tuple(column), values, case, weight, self.labels, self.groups)
+        finding = np.concatenate([case[:0], *(a[f"{source}/findings"] for a in found.values())])
+        return Samples(tuple(column), values, case, weight, self.labels, self.groups, finding)
 
     def automatic(self, train: Indices, test: Indices) -> Automatic:
         """Fit the segmenter to ``train``, and outline ``test`` with it.
@@ -160,7 +164,10 @@ class Cohort:
         for arrays, (_, indices) in zip(fitted, plans, strict=True):
             if indices.size and self.workflow.segmenter:
                 segmenter = make_segmenter(self.workflow.segmenter, arrays)
-                job = Sampling(Analysis(segmenter, self.workflow.features), ("automatic",))
+                job = Sampling(
+                    Analysis(segmenter, self.workflow.features, normalise=self.workflow.normalise),
+                    ("automatic",),
+                )
                 done = self.runner.run(job, [self.cases[i] for i in indices], "Outlining")
                 results.update(zip(indices.tolist(), done, strict=True))
         return Automatic(fitted[0], self.samples("automatic", results), results)

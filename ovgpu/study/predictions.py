@@ -54,13 +54,18 @@ class Predictions:
 
 
 def predict(classifier: Classifier, samples: Samples, classes: Sequence[str]) -> Predictions:
-    """Score each case that has a region. A class that training never saw gets probability 0."""
+    """Score each case that has a region, by its most suspicious lesion.
+
+    A class that training never saw gets probability 0.
+    """
     found = Predictions.blank(len(samples.labels), len(classes))
     known = [classes.index(name) for name in classifier.classes]
     values = samples.values[:, [samples.names.index(name) for name in classifier.features]]
     for case, rows in enumerate(samples.rows_by_case()):
         if samples.weight[rows].any():
-            score = classifier.score_rows(values[rows], samples.weight[rows])
+            lesions = (rows[samples.finding[rows] == n] for n in np.unique(samples.finding[rows]))
+            scores = (classifier.score_rows(values[own], samples.weight[own]) for own in lesions)
+            score = max(scores, key=classifier.suspicion)
             found.probabilities[case] = 0
             found.probabilities[case, known] = score.probabilities
             found.codes[case] = classes.index(score.forced)

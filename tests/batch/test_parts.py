@@ -71,7 +71,7 @@ def test_500_volumes_on_a_gpu_start_in_whole_waves_and_end_together(file_mib):
 
 def test_a_long_run_on_a_gpu_has_several_waves_in_its_first_chunk():
     assert simulate_gpu([2**23] * 10**4, 4, seconds_a_case=0.02)[0][:2] == [128, 512]
-    assert simulate_gpu([80_000] * 10**5, 4, seconds_a_case=1e-4)[0][0] == 3 * 4096
+    assert simulate_gpu([80_000] * 10**5, 4, seconds_a_case=1e-4)[0][0] == 6 * 1024
 
 
 def test_a_record_of_format_1_still_decodes():

@@ -33,9 +33,9 @@ def check(tmp_path, lines):
         (
             np.s_[:12, :12],
             "ok",
-            "100% of the mask lies outside the field of view; the masked region is flat",
+            "the masked region is flat; 100% of the mask lies outside the field of view",
         ),
-        (np.s_[:, :], "ok", "may be inverted"),
+        (np.s_[:, :], "ok", "the mask covers the whole scan"),
     ],
 )
 def test_a_mask_is_measured_and_doubted(tmp_path, where, status, message):

@@ -9,6 +9,7 @@ from scipy import ndimage
 from ovgpu.backend import CPU, to_host
 from ovgpu.backend.transfer import download
 from ovgpu.kernels.fields import derivative, gaussian, weighted_moments
+from ovgpu.kernels.gain import scale_planes
 from ovgpu.kernels.groups import Groups
 from ovgpu.kernels.masks import dilate_by, pack_boxes
 from ovgpu.kernels.tallies import object_extents, plane_extents, plane_histograms
@@ -66,6 +67,13 @@ def check_dilation(backend, random, shape):
     mask, radii = random.random(shape) < 0.03, random.integers(0, 9, shape[0])
     found = dilate_by(backend.xp.asarray(mask), backend.xp.asarray(radii))
     expected = [ndimage.maximum_filter(m, 2 * r + 1) for m, r in zip(mask, radii, strict=True)]
+    np.testing.assert_array_equal(to_host(found), expected)
+
+
+def check_gain(backend, random, shape):
+    values, factors = random.integers(0, 256, shape, np.uint8), random.integers(1, 32, shape[0]) / 8
+    found = scale_planes(backend.xp.asarray(values), backend.xp.asarray(factors))
+    expected = np.floor(values * factors[:, None, None] + 0.5).clip(0, 255)
     np.testing.assert_array_equal(to_host(found), expected)
 
 

@@ -13,6 +13,7 @@ from ovgpu.phantom.lesion import lesion_phantom
 from ovgpu.pipeline.agreement import dice, overlap
 from ovgpu.pipeline.analysis import Analysis
 from ovgpu.pipeline.describe import choose_planes
+from ovgpu.pipeline.finding import whole_mask
 from ovgpu.pipeline.measure import measurements
 from ovgpu.pipeline.subject import Subject
 from ovgpu.pipeline.wave import Wave, waves_of
@@ -35,7 +36,12 @@ def run(model_file):
 
 
 def assert_same(got, expected, tolerance=0):
-    np.testing.assert_array_equal(got.mask, expected.mask)
+    np.testing.assert_array_equal(whole_mask(got), whole_mask(expected))
+    for ours, theirs in zip(got, expected, strict=True):
+        assert_same_finding(ours, theirs, tolerance)
+
+
+def assert_same_finding(got, expected, tolerance):
     assert (got.names, got.arrays.keys()) == (expected.names, expected.arrays.keys())
     np.testing.assert_allclose(got.values, expected.values, rtol=tolerance, atol=tolerance)
     for name in got.arrays.keys() - {"features"}:
@@ -46,6 +52,7 @@ def assert_same(got, expected, tolerance=0):
 def mixed_subjects():
     """Every kind of case, each of another size."""
     image, twin = lesion_phantom(3, shape=(1, 70, 50)), lesion_phantom(4, shape=(7, 61, 83))
+    pair = replace(LESION.scan, pixels=np.concatenate([LESION.scan.pixels] * 2))
     painted = np.ones(SHAPE, bool)
     painted[:, 20:26, 30:36] = False
     return [
@@ -55,7 +62,9 @@ def mixed_subjects():
         Subject(ovgpu.Scan(np.zeros((2, 9, 90), np.uint8), "volume")),
         Subject(replace(twin.scan, kind="cine"), seed=(3, 30, 40)),
         Subject(replace(LESION.scan, spacing_mm=(None,) * 3, valid=painted), LESION.mask),
-        Subject(image.scan),
+        Subject(image.scan, normalise=True),
+        Subject(pair, np.concatenate([LESION.mask] * 2)),
+        Subject(pair, normalise=True),
     ]
 
 
@@ -63,7 +72,7 @@ def mixed_subjects():
 @pytest.mark.parametrize("planes", [1, 2, 7])
 def test_slabs_give_the_result_of_the_whole_volume(run, monkeypatch, mask, planes):
     (whole,) = run(Subject(LESION.scan, mask))
-    assert not whole.is_empty
+    assert not whole[0].is_empty
     monkeypatch.setitem(budget.SLAB_VOXELS, "cpu", planes * SHAPE[1] * SHAPE[2])
     assert_same(*run(Subject(LESION.scan, mask)), whole)
 
@@ -71,7 +80,7 @@ def test_slabs_give_the_result_of_the_whole_volume(run, monkeypatch, mask, plane
 def test_a_result_does_not_depend_on_its_neighbours(run):
     subjects = mixed_subjects()
     findings = run(*subjects)
-    assert [finding.is_empty for finding in findings[:4]] == [False, False, False, True]
+    assert [own[0].is_empty for own in findings[:4]] == [False, False, False, True]
     for subject, together in zip(subjects, findings, strict=True):
         assert_same(together, *run(subject))
 
@@ -115,7 +124,7 @@ def test_the_gpu_route_takes_slabs(run, gpu, monkeypatch):
 def test_features_of_a_mask_are_those_of_texture_features():
     settings = FeatureSettings(texture={"levels": 16, "volume": True}, least_share=0)
     pixels = np.random.default_rng(0).integers(60, 140, SHAPE, dtype=np.uint8)
-    (finding,) = Analysis(features=settings)(wave_of(ovgpu.Scan(pixels, "volume"), LESION.mask))
+    ((finding,),) = Analysis(features=settings)(wave_of(ovgpu.Scan(pixels, "volume"), LESION.mask))
 
     assert finding.planes.tolist() == np.flatnonzero(LESION.mask.any(axis=(1, 2))).tolist()
     flat = ovgpu.texture_features(pixels, LESION.mask, levels=16)

@@ -15,15 +15,36 @@ def ball(plane, row, column, radius):
 LARGE, SMALL = ball(12, 20, 20, 9), ball(20, 45, 45, 6)
 
 
-def joined(evidence, seed=None, kind="volume", usual_doubt=0):
+def lesions(evidence, seed=None, kind="volume", usual_doubt=0):
     grey = np.where(LARGE | SMALL, 20, 120).astype(np.uint8)[: len(evidence)]
     shape = (len(evidence), 128, 192)
     cases = Cases([Layout(kind, shape, seed)], CPU)
-    return join_beliefs(evidence.astype(np.uint8), grey, grey > 0, cases, 0.4, usual_doubt) > 127
+    found, _ = join_beliefs(evidence.astype(np.uint8), grey, grey > 0, cases, 0.4, usual_doubt)
+    return found.reshape(-1, *evidence.shape) > 127
 
 
-def test_one_solid_lesion_is_kept():
-    evidence = 250 * (LARGE | SMALL)
+def joined(*arguments, **options):
+    (only,) = lesions(*arguments, **options)
+    return only
+
+
+def test_a_second_lesion_is_kept_if_the_segmenter_is_sure_of_it():
+    large, small = lesions(250 * (LARGE | SMALL))
+    assert (large != LARGE).sum() < 0.02 * LARGE.sum()
+    assert (small != SMALL).sum() < 0.05 * SMALL.sum()
+
+
+def test_an_island_in_a_lesion_is_no_second_lesion():
+    outer = ball(12, 30, 30, 20)[12:13]
+    large, island = lesions(
+        250 * (outer & ~ball(12, 30, 30, 12)[12:13] | ball(12, 30, 30, 8)[12:13])
+    )
+    assert (large == outer).all()
+    assert not island.any()
+
+
+def test_a_lesion_is_solid_and_a_doubtful_second_one_is_left_out():
+    evidence = 250 * LARGE + 100 * SMALL
     evidence[10:15, 19:22, 19:22] = 0
     assert (joined(evidence) != LARGE).sum() < 0.02 * LARGE.sum()
 
@@ -73,8 +94,11 @@ def test_cases_in_one_stack_are_joined_as_each_is_alone(gpu):
     evidence = np.concatenate([scan[0] for scan in scans]).astype(np.uint8)
     grey = np.concatenate([np.where(LARGE | SMALL, 20, 120)[: len(s[0])] for s in scans])
     layouts = [Layout(kind, (len(planes), 128, 192), seed) for planes, kind, seed in scans]
-    alone = np.concatenate([joined(planes, seed, kind) for planes, kind, seed in scans])
+    alone = np.concatenate(
+        [one for planes, kind, seed in scans for one in lesions(planes, seed, kind)]
+    )
     for backend in (CPU, gpu):
         stacks = map(backend.xp.asarray, (evidence, grey.astype(np.uint8), grey > 0))
-        together = join_beliefs(*stacks, Cases(layouts, backend), 0.4, 0)
+        together, owners = join_beliefs(*stacks, Cases(layouts, backend), 0.4, 0)
         np.testing.assert_array_equal(to_host(together) > 127, alone)
+        assert owners.tolist() == [0, 1, 1, 2, 3, 4]

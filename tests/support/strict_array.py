@@ -14,7 +14,7 @@ uploaded = []
 
 # cuSOLVER does not promise to return before its work is done, so its calls count too.
 WAITING = Counter(
-    ["nonzero", "flatnonzero", "argwhere", "unique", "label", "histogram", "eigvalsh", "inv"],
+    ["nonzero", "flatnonzero", "argwhere", "unique", "label", "histogram", "eigh", "inv"],
     bincount=2,
 )
 

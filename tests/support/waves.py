@@ -5,7 +5,7 @@ import numpy as np
 from ovgpu.backend import get_backend
 from ovgpu.pipeline.analysis import Analysis
 from ovgpu.pipeline.picture import encode_picture
-from ovgpu.pipeline.subject import Subject
+from ovgpu.pipeline.subject import OneRegion, Subject
 from ovgpu.pipeline.tasks.follicles import search_in
 from ovgpu.pipeline.wave import Wave
 
@@ -22,14 +22,14 @@ def wave_of(scan, mask=None, device="cpu"):
 
 
 def search_of(scan, ovary, device="cpu"):
-    return search_in(wave_of(scan, ovary, device), 0)
+    return search_in(Wave([OneRegion(scan, ovary)], get_backend(device)), 0)
 
 
 def make_example(settings, scan, mask, device="cpu"):
-    (finding,) = Analysis(examples=settings)(wave_of(scan, mask, device))
+    ((finding, *_),) = Analysis(examples=settings)(wave_of(scan, mask, device))
     return finding.arrays["example"]
 
 
 def picture(scan, mask):
-    (finding,) = Analysis(pictures=True)(wave_of(scan, mask))
+    ((finding, *_),) = Analysis(pictures=True)(wave_of(scan, mask))
     return encode_picture(finding.arrays)

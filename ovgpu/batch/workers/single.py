@@ -19,6 +19,7 @@ from typing import Any
 
 import cloudpickle
 
+from ovgpu.backend.threads import one_thread
 from ovgpu.batch.workers.calls import CallResult, Chunk, GuardedFunction, attempt, cause_of_death
 from ovgpu.batch.workers.interpreter import ONE_THREAD, start_python
 
@@ -103,13 +104,18 @@ class ChildProcess:
             os._exit(1)
 
 
+def _on_one_thread(function: Callable[[Any], Any], argument: Any) -> Any:
+    with one_thread():
+        return function(argument)
+
+
 class InlineWorker:
     """Makes each call in this process, when it is collected."""
 
     slots = 1
 
     def load(self, function: Callable[[Any], Any], timeout_s: float | None) -> None:
-        self._call = partial(attempt, function)
+        self._call = partial(attempt, partial(_on_one_thread, function))
 
     def submit(self, chunk: Chunk, argument: Any) -> None:
         self._submitted = chunk, argument

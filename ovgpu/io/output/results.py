@@ -13,7 +13,7 @@ from ovgpu.io.output.tables import write_table
 
 CASE_TABLES = ("cases.csv", "cases.parquet")
 REPORT = "report.html"
-_OCCASIONAL = (REPORT, "planes.parquet", "follicles.csv")
+_OCCASIONAL = (REPORT, "planes.parquet", "findings.csv", "follicles.csv")
 
 Table = dict[str, list[Cell]]
 Results = Callable[[int], Record]

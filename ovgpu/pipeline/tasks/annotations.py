@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from ovgpu.backend import Device
 from ovgpu.case import Case, Record
 from ovgpu.errors import OvgpuError
 from ovgpu.features.fingerprint import fingerprint
@@ -16,7 +17,7 @@ from ovgpu.follicles.smoothing import Floats
 from ovgpu.follicles.texture import follicle_features
 from ovgpu.io.masks.read import read_labels
 from ovgpu.pipeline.stages import Task
-from ovgpu.pipeline.subject import Subject
+from ovgpu.pipeline.subject import OneRegion
 from ovgpu.pipeline.wave import Wave
 from ovgpu.scan import Scan
 
@@ -25,7 +26,7 @@ _MOST_FOLLICLES = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class AnnotatedScan(Subject):
+class AnnotatedScan(OneRegion):
     follicles: NDArray[Any] = field(kw_only=True)
     """Numbers each connected region of the case's ``follicle_mask``."""
     classes: NDArray[np.str_] = field(kw_only=True)
@@ -49,13 +50,16 @@ class FollicleSampling(Task[AnnotatedScan, Floats]):
             )
         follicles = np.where(other, other + pco_count, pco).astype(np.uint16)
         classes = np.repeat([PCO, OTHER], [pco_count, other_count])
-        return AnnotatedScan(scan, follicles=follicles, classes=classes)
+        return AnnotatedScan(scan, beam=case.beam, follicles=follicles, classes=classes)
 
     def compute(self, wave: Wave[AnnotatedScan]) -> Sequence[Floats]:
-        return [
-            follicle_features(s.scan.pixels, s.follicles, self.settings, wave.backend.device)
-            for s in wave.subjects
-        ]
+        return [self._describe(subject, wave.backend.device) for subject in wave.subjects]
+
+    def _describe(self, subject: AnnotatedScan, device: Device) -> Floats:
+        # Turned as `follicles` turns it, but not cropped: a mark may lie outside the fan.
+        frame = subject.parts[0].frame.uncropped(subject.scan.pixels.shape)
+        pixels, follicles = frame.view(subject.scan.pixels), frame.view(subject.follicles)
+        return follicle_features(pixels, follicles, self.settings, device)
 
     def finish(self, subject: AnnotatedScan, computed: Floats) -> Record:
         arrays: dict[str, NDArray[Any]] = {

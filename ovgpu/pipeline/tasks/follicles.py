@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ovgpu.backend import Device
+from ovgpu.backend import Array, Device, to_host
 from ovgpu.case import Case, Cell, Record
 from ovgpu.errors import OvgpuError
 from ovgpu.follicles.rules import RULES, is_antral
@@ -20,13 +20,16 @@ from ovgpu.follicles.texture import feature_names, follicle_features
 from ovgpu.io import spool
 from ovgpu.io.masks.read import read_mask
 from ovgpu.io.masks.write import encode_mask
+from ovgpu.kernels.tallies import plane_extents
 from ovgpu.learn.classifier import Classifier
 from ovgpu.learn.decision import UNCERTAIN
-from ovgpu.pipeline.finding import Parcel
-from ovgpu.pipeline.picture import draw_tiles, encode_picture
+from ovgpu.pipeline.finding import Parcel, outside_notes
+from ovgpu.pipeline.layers import upload
+from ovgpu.pipeline.picture import Shot, draw_tiles, encode_picture
 from ovgpu.pipeline.stages import Task
-from ovgpu.pipeline.subject import Subject
-from ovgpu.pipeline.wave import Wave, upload
+from ovgpu.pipeline.subject import OneRegion
+from ovgpu.pipeline.wave import Wave
+from ovgpu.preprocess.frame import Frame
 from ovgpu.scan import Scan
 from ovgpu.segment.base import Point
 
@@ -51,7 +54,7 @@ class FollicleModel:
 
 
 @dataclass(frozen=True, eq=False)
-class OvaryScan(Subject):
+class OvaryScan(OneRegion):
     """Its ``mask`` is the ovary."""
 
     path: Path = field(kw_only=True)
@@ -62,7 +65,9 @@ class Counted:
     found: Survey
     flat: bool
     labels: NDArray[Any]
-    """On the scan's own grid."""
+    """On the grid of the scan's part."""
+    outside: float
+    """The share of the ovary's mask that lies outside the field of view."""
     tiles: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @property
@@ -85,11 +90,20 @@ class Counting(Task[OvaryScan, Counted | OvgpuError]):
     @property
     def columns(self) -> list[str]:
         counts = ["follicle_count", "follicles_found", *["pco_count"] * bool(self.model)]
-        return [*counts, "largest_follicle_mm", "ovary_volume_ml", "pcom", "rule", "reason", "mask"]
+        return [
+            "beam",
+            *counts,
+            "largest_follicle_mm",
+            "ovary_volume_ml",
+            "pcom",
+            "rule",
+            "reason",
+            "mask",
+        ]
 
     def read(self, case: Case, scan: Scan) -> OvaryScan:
         ovary = read_mask(case.mask, scan, merge=True) if case.mask else None
-        return OvaryScan(scan, ovary, path=case.path)
+        return OvaryScan(scan, ovary, beam=case.beam, path=case.path)
 
     def compute(self, wave: Wave[OvaryScan]) -> Sequence[Counted | OvgpuError]:
         results = [self._count(wave, case) for case in range(len(wave))]
@@ -97,8 +111,9 @@ class Counting(Task[OvaryScan, Counted | OvgpuError]):
         if any(counted):
             labels, parcel = wave.stacked([c.labels if c else None for c in counted]), Parcel()
             layers = wave.layers.extended(lambda at, _: {"mask": upload(labels, at, wave.backend)})
-            centres = [c.centre if c else None for c in counted]
-            draw_tiles(wave, layers, centres, parcel, [c.tiles if c else {} for c in counted])
+            places = zip(wave.parts, wave.planes.edges.tolist(), counted, strict=False)
+            shots = [Shot(part.scan, first, c.centre, c.tiles) for part, first, c in places if c]
+            draw_tiles(layers, shots, parcel)
             parcel.deliver()
         return results
 
@@ -112,13 +127,18 @@ class Counting(Task[OvaryScan, Counted | OvgpuError]):
             return error
         labels = spool.allocate(search.scan.pixels.shape, np.min_scalar_type(len(found.sizes.size)))
         labels[found.first_plane :][: len(found.labels)] = found.labels
-        return Counted(found, search.flat, labels)
+        return Counted(found, search.flat, labels, _outside_fan(wave, case))
 
     def finish(self, subject: OvaryScan, computed: Counted | OvgpuError) -> Record:
         if isinstance(computed, OvgpuError):
             return Record("failed", f"{subject.path}: {computed}")
         found, diameters = computed.found, computed.found.sizes.diameter
+        frame = subject.parts[0].frame
+        labels = spool.allocate(subject.scan.pixels.shape, computed.labels.dtype)
+        planes = slice(found.first_plane, found.first_plane + len(found.labels))
+        frame.view(labels)[planes] = found.labels
         row: dict[str, Cell] = {
+            "beam": str(subject.beam),
             "follicles_found": len(diameters),
             "ovary_volume_ml": found.volume_ml,
             "pcom": found.verdict.pcom,
@@ -128,7 +148,7 @@ class Counting(Task[OvaryScan, Counted | OvgpuError]):
         if found.scaled:
             row["follicle_count"] = int(is_antral(diameters).sum())
             row["largest_follicle_mm"] = float(diameters.max()) if diameters.size else None
-        table = _table(found, flat=computed.flat)
+        table = _table(found, frame, flat=computed.flat)
         if self.model and self.model.classifier.decision.abstains:
             table["prediction"] = np.full(len(diameters), UNCERTAIN)
             if RULES[self.rule].by_model:
@@ -137,22 +157,38 @@ class Counting(Task[OvaryScan, Counted | OvgpuError]):
             row["pco_count"] = int(found.pco[1].sum())
         return Record(
             "ok",
-            "; ".join((*subject.scan.notes, *found.notes)),
+            "; ".join((*outside_notes(computed.outside), *subject.scan.notes, *found.notes)),
             row,
             tables={"follicles.csv": table},
-            mask=encode_mask(computed.labels, subject.scan),
+            mask=encode_mask(labels, subject.scan),
             picture=encode_picture(computed.tiles),
         )
 
 
+def _outside_fan(wave: Wave[OvaryScan], case: int) -> float:
+    if wave.parts[case].labels is None:
+        return 0.0
+
+    def areas(_: slice, given: Array, fan: Array) -> Array:
+        ovary = given > 0
+        return wave.backend.xp.stack([plane_extents(m).area for m in (ovary & ~fan, ovary)], axis=1)
+
+    table = wave.layers.map(areas, wave.planes.rows_of([case]), "given", "fan")
+    outside, whole = to_host(table).sum(axis=0).tolist()
+    return outside / whole
+
+
 def search_in(wave: Wave[Any], case: int) -> Search:
-    subject = wave.subjects[case]
-    return Search(subject.scan, subject.mask, partial(wave.crop, case))
+    """For a wave of `OneRegion` subjects."""
+    part = wave.parts[case]
+    ovary = None if part.labels is None else part.labels.view(np.bool_)
+    return Search(part.scan, ovary, partial(wave.crop, case))
 
 
-def _table(found: Survey, *, flat: bool) -> dict[str, NDArray[Any]]:
+def _table(found: Survey, frame: Frame, *, flat: bool) -> dict[str, NDArray[Any]]:
     """A row a follicle. Without a scale, no length is given in millimetres."""
     sizes = found.sizes
+    centres = sizes.centre + np.array([found.first_plane, 0, 0])
 
     def known(values: NDArray[Any], condition: bool) -> NDArray[Any]:
         return np.where(condition, values, np.nan)
@@ -161,9 +197,7 @@ def _table(found: Survey, *, flat: bool) -> dict[str, NDArray[Any]]:
         "follicle": np.arange(1, len(sizes.size) + 1),
         "diameter_mm": known(sizes.diameter, found.scaled),
         "volume_ml": known(sizes.size / 1000, found.scaled and not flat),
-        "plane": sizes.centre[:, 0] + found.first_plane,
-        "row": sizes.centre[:, 1],
-        "column": sizes.centre[:, 2],
+        **dict(zip(("plane", "row", "column"), frame.to_file(centres.T), strict=True)),
         **{f"axis_{i}_mm": known(axis, found.scaled) for i, axis in enumerate(sizes.axes.T, 1)},
         "area_mm2": known(sizes.size, found.scaled and flat),
         "diameter_px": known(sizes.diameter, not found.scaled),
