@@ -21,6 +21,8 @@ _SOURCE = Path(__file__).with_suffix(".cu")
 _FLOOR, _ROUGHNESS_HALVES, _SLOPE, _DARK_RANGE = 3, 3, 2, 6
 _MARGIN = 3
 """Pixels this near the fan's border are left out, since that is a drawn edge too."""
+_FACE_PART = 7
+"""The probe's face lies in the top seventh of the fan."""
 _SAMPLED_ROWS = 4
 """Roughness is measured on every so many rows."""
 
@@ -40,7 +42,7 @@ def count_stroke_edges(
     counts = xp.zeros((2, len(pixels), *shape), np.int32)
     if backend.is_gpu:
         sums = xp.zeros((len(pixels), 3), np.uint64)
-        arrays, plane = (pixels, fan, boxes, sums), (*pixels.shape[1:], _MARGIN)
+        arrays, plane = (pixels, fan, boxes, sums), (*pixels.shape[1:], _MARGIN, _FACE_PART)
         numbers = map(np.int32, (*plane, _SAMPLED_ROWS))
         launch_by_plane(_SOURCE, "sum_differences", pixels.shape, *arrays, *numbers)
         rule = _FLOOR, _ROUGHNESS_HALVES, _SLOPE, _DARK_RANGE
@@ -58,12 +60,18 @@ def _excess(a: int, b: int) -> np.uint8:
 
 
 @compiled
-def _inland(fan: Array, start: int, columns: int, out: Array) -> None:
-    """Mark a run of a flattened plane where the fan reaches `_MARGIN` beyond it on all sides."""
+def _inland(fan: Array, start: int, columns: int, drop: int, out: Array) -> None:
+    """Mark a run of a flattened plane where the fan reaches `_MARGIN` beyond it on all sides.
+
+    To the sides it may do so ``drop`` rows lower instead. The probe's face is cut from the fan
+    column by column, which takes the gaps between any letters up there.
+    """
+    lower = start + drop * columns if start + drop * columns < len(fan) else start
     above, below = fan[start - _MARGIN * columns :], fan[start + _MARGIN * columns :]
     before, after = fan[start - _MARGIN :], fan[start + _MARGIN :]
+    low_before, low_after = fan[lower - _MARGIN :], fan[lower + _MARGIN :]
     for c in range(len(out)):
-        out[c] = above[c] & below[c] & before[c] & after[c]
+        out[c] = above[c] & below[c] & (before[c] | low_before[c]) & (after[c] | low_after[c])
 
 
 @compiled
@@ -115,7 +123,7 @@ def _count(pixels: Array, fan: Array, boxes: Array, grids: Array, counts: Array)
         seen = sideways = downward = 0
         for r in range(first_row + (top - first_row) % _SAMPLED_ROWS, stop_row, _SAMPLED_ROWS):
             start = r * columns + first
-            _inland(lit, start, columns, inland)
+            _inland(lit, start, columns, height // _FACE_PART, inland)
             here, beside, below = plane[start:], plane[start + 1 :], plane[start + columns :]
             for c in range(len(inland)):
                 seen += inland[c]
@@ -126,7 +134,7 @@ def _count(pixels: Array, fan: Array, boxes: Array, grids: Array, counts: Array)
         cell_column = (np.arange(first, stop) - left) * grids[p, 1] // width
         for r in range(first_row, stop_row):
             start = r * columns + first
-            _inland(lit, start, columns, inland)
+            _inland(lit, start, columns, height // _FACE_PART, inland)
             _add_edges(plane, start, columns, 1, least, inland, edges[0])
             _add_edges(plane, start, 1, columns, least, inland, edges[1])
             cell_row = (r - top) * grids[p, 0] // height

@@ -43,3 +43,10 @@ def test_both_devices_count_alike(gpu, shape):
 
     np.testing.assert_array_equal(counted(gpu, *arguments), expected)
     assert expected[:, :3].any(axis=(2, 3)).all() or rows < 8
+
+
+def test_a_stroke_counts_where_the_fan_is_cut_away_beside_it():
+    plane, fan = np.zeros((1, 140, 40), np.uint8), np.ones((1, 140, 40), bool)
+    plane[0, 2:18, 10:12], fan[0, :20, :10], fan[0, :20, 12:] = 200, False, False
+    upright, _ = counted(CPU, plane, fan, [[0.0, 0, 140, 40]], [[1, 1]])
+    assert upright.sum() == 2 * 14
