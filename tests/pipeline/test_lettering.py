@@ -91,14 +91,13 @@ def test_nor_do_they_after_compression_or_at_another_gain(stored):
     assert detail_left(lesion_phantom(2, shape=LARGE), ink, 190, stored=stored) < 0.1
 
 
-def test_coloured_letters_leave_no_ghost():
-    phantom = lesion_phantom(1, shape=LARGE)
-    pictures = []
-    for name in ("HELEN", "HEIKE"):
-        ink = lettering(LARGE, name, 60, bold=2, at=(0.5, 0.25))
-        scan = ovgpu.Scan(burned(phantom.scan.pixels, ink, 220), "image", valid=ink[None] < 0.2)
-        pictures.append(fine_detail(picture(scan, phantom.mask)))
-    assert np.abs(np.subtract(*pictures))[40:56, 100:130].mean() < 1
+def test_erased_coloured_letters_leave_blocks_of_one_grey_and_no_ghost():
+    pixels = lesion_phantom(1, shape=LARGE).scan.pixels
+    ink = lettering(LARGE, "HELEN", 60, bold=2, at=(0.5, 0.25))
+    scan = ovgpu.Scan(burned(pixels, ink, 220), "image", valid=ink[None] < 0.2)
+    shown = Image.open(io.BytesIO(picture(scan, np.ones(LARGE, bool)))).convert("L")
+    letters = np.asarray(shown)[40:56, 80:152]
+    assert letters.reshape(2, 8, 9, 8).std(axis=(1, 3)).max() < 1
 
 
 def covered(planes, backend=None):
