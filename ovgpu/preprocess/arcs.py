@@ -71,10 +71,9 @@ def _grain(
             a = b = m = level = 0
             for c in range(columns[j] - left, columns[j + 1] - left):
                 a, b, m, level = a + downs[c], b + acrosses[c], m + mixed[c], level + levels[c]
-            if a + b and level > 3 * floor * (rows[i + 1] - rows[i]) * (
-                columns[j + 1] - columns[j]
-            ):
-                straight[i, j], oblique[i, j] = (a - b) / (a + b), 2 * m / (a + b)
+            area = (rows[i + 1] - rows[i]) * (columns[j + 1] - columns[j])
+            if level > 3 * floor * area:
+                straight[i, j], oblique[i, j] = (a - b) / max(a + b, 1), 2 * m / max(a + b, 1)
                 count += 1
     return straight, oblique, count
 

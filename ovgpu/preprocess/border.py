@@ -56,15 +56,32 @@ def strip_padding(image: Array, bounds: Bounds) -> tuple[Bounds, int]:
 
 
 @compiled
-def echo_floor(image: Array, bounds: Bounds, white: int) -> float:
-    """The grey value above which there is an echo.
+def measure_black(image: Array, bounds: Bounds, white: int) -> tuple[float, float]:
+    """The grey value above which there is an echo, and the mean step between pixels of noise.
 
     Two opposite sides that are evenly dark are a border, and show the screen's level of black.
     """
     top, bottom, left, right = bounds
     inner = image[top:bottom, left:right]
-    black = max(_border_level(inner, white), _border_level(inner.T, white))
-    return float(black + _FAINTEST * white)
+    level, upright = _measure_border(inner, white), _measure_border(inner.T, white)
+    black, noise = max(level[0], upright[0]), max(level[1], upright[1])
+    return black + noise / 2 + _FAINTEST * white, noise
+
+
+@compiled
+def bright_bounds(image: Array, bounds: Bounds, level: float) -> Bounds:
+    """The box round all pixels above ``level``, or ``bounds`` if there are none."""
+    top, bottom, left, right = bounds
+    rows, columns = np.zeros(bottom - top, np.uint8), np.zeros(right - left, np.uint8)
+    for r in range(top, bottom):
+        line, brightest = image[r, left:right], np.uint8(0)
+        for c in range(len(line)):
+            columns[c], brightest = max(columns[c], line[c]), max(brightest, line[c])
+        rows[r - top] = brightest
+    down, across = np.flatnonzero(rows > level), np.flatnonzero(columns > level)
+    if not len(down):
+        return bounds
+    return top + down[0], top + down[-1] + 1, left + across[0], left + across[-1] + 1
 
 
 @compiled
@@ -76,17 +93,33 @@ def _is_blank(line: Array) -> bool:
 
 
 @compiled
-def _border_level(image: Array, white: int) -> float:
-    """The level of the first and last rows if they are a border, else 0."""
+def _measure_border(image: Array, white: int) -> tuple[float, float]:
+    """The level and the noise of the first and last rows if they are a border, else zeros."""
     if image.shape[1] < 2 * _STRETCHES:
-        return 0.0
+        return 0.0, 0.0
     edges = even_edges(0, image.shape[1], _STRETCHES)
-    means = np.empty(2 * _STRETCHES)
-    for side, row in enumerate((0, len(image) - 1)):
-        for k in range(_STRETCHES):
-            means[side * _STRETCHES + k] = image[row, edges[k] : edges[k + 1]].mean()
+    means, steps = np.empty(2 * _STRETCHES), np.empty(2 * _STRETCHES)
+    for k in range(2 * _STRETCHES):
+        line = image[k % 2 * (len(image) - 1), edges[k // 2] : edges[k // 2 + 1]]
+        total, change = np.int64(line[0]), np.int64(0)
+        for c in range(1, len(line)):
+            total, change = total + line[c], change + abs(np.int64(line[c]) - np.int64(line[c - 1]))
+        means[k], steps[k] = total / len(line), change / (len(line) - 1)
     # The fan or a banner may touch a third of the border.
-    ranked = np.sort(means)
-    low, middle, high = ranked[2], ranked[6], ranked[11]
-    even = high - low <= _BORDER_SPREAD * white and high <= _PALEST_BORDER * white
-    return float(middle) if even else 0.0
+    low, high = _ranked(means, 2), _ranked(means, 11)
+    if high - low > _BORDER_SPREAD * white or high > _PALEST_BORDER * white:
+        return 0.0, 0.0
+    return _ranked(means, 6), _ranked(steps, 6)
+
+
+@compiled
+def _ranked(values: Array, rank: int) -> float:
+    """``np.sort(values)[rank]`` for a few values. Sorting takes seconds to compile."""
+    found = -np.inf
+    for value in values:
+        smaller = 0
+        for other in values:
+            smaller += other < value
+        if smaller <= rank:
+            found = max(found, value)
+    return float(found)

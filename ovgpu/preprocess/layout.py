@@ -37,9 +37,11 @@ def find_layout(scan: Scan, beam: Beam | None = None) -> ScanLayout:
 
     Without a fan the beam runs down the rows, and without echoes the box is the whole scan.
     """
-    if scan.kind == "volume" and len(scan.pixels) > 1:
+    deep = scan.kind == "volume" and len(scan.pixels) > 1
+    through_planes = beam is not None and beam.axis == 0
+    if deep and (through_planes or not scan.regions):
         return _volume_layout(scan, beam)
-    if beam and beam.axis == 0:
+    if through_planes:
         raise OvgpuError(
             "beam is `plane`, but the scan has no depth along its planes: it is an image or a "
             "cine. Give `row` or `column`, or give its kind as volume."

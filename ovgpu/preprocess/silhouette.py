@@ -14,6 +14,8 @@ CUT = 0.004
 """A corner that leaves less of the box empty is a right angle."""
 _ARC, _LINE = 0.75, 0.92
 """A corner's straightness: at most 2/3 for an arc and 1 for a line, but for the pixels' steps."""
+_LOPSIDED = 0.4
+"""The least ratio of the corners on both sides of the probe."""
 _BOWL = 0.05
 """A half disc leaves (1 - pi / 4) / 2 of its box empty in each far corner; this is half of that."""
 _FACE = (0.02, 0.35)
@@ -31,7 +33,7 @@ def trace_margins(image: Array, echoes: Echoes) -> tuple[Array, Array]:
     rows = np.minimum(np.maximum(echoes.rows, top), bottom) - top
     columns = np.minimum(np.maximum(echoes.columns, left), right) - left
     return (
-        _row_margins(inner.T, near.T, columns, rows, echoes.floor),
+        _row_margins(inner.T, near.T.copy(), columns, rows, echoes.floor),
         _row_margins(inner, near, rows, columns, echoes.floor),
     )
 
@@ -46,9 +48,10 @@ def measure_sides(margins: tuple[Array, Array]) -> Array:
         profile, depth = margins[side // 2][side % 2], margins[1 - side // 2].shape[1]
         lit = np.flatnonzero(profile < depth)
         if len(lit):
-            profile = profile[lit[0] : lit[-1] + 1] - profile.min()
+            profile = profile[lit[0] : lit[-1] + 1]
             for end, order in enumerate((profile, profile[::-1].copy())):
-                area, triangle = _corner(order)
+                half = order[: (len(order) + 1) // 2]
+                area, triangle = _corner(half - half.min())
                 empty[side, end] = area / (len(profile) * depth)
                 straight[side, end] = area / max(triangle, 1)
             sides[side, 1], sides[side, 2] = empty[side].min(), _dent(profile) / depth
@@ -57,7 +60,7 @@ def measure_sides(margins: tuple[Array, Array]) -> Array:
         face = _FACE[0] <= sides[side, 2] <= _FACE[1]
         # A far corner that is cut straight belongs to a tilted box, or to a fan that faces away.
         behind = max(straight[side ^ 1].mean() if far > CUT else 0.0, _ARC)
-        if near > CUT:
+        if near > max(CUT, _LOPSIDED * empty[side].max()):
             sides[side, 0] = min(max((straight[side].min() - behind) / (_LINE - _ARC), 0.0), 1.0)
             sides[side, 0] += 0.5 * (face and straight[side].mean() > behind)
         if far > _BOWL and straight[side ^ 1].max() < _ARC and 4 * empty[side].max() < far:

@@ -63,7 +63,7 @@ def _halves(
         for part in (again and _halves(image, half, 1 - axis, projected, False)) or [half]
     ]
     linear = gap and not projected and all(_is_rectangle(part, axis) for part in parts)
-    return parts if linear or _are_fans(parts) else []
+    return parts if linear or _are_fans(parts, axis) else []
 
 
 def _with_span(bounds: Bounds, axis: int, start: int, stop: int) -> Bounds:
@@ -78,15 +78,16 @@ def _are_alike(a: Sector, b: Sector, axis: int) -> bool:
     return bool(narrow >= _LIKE_BREADTH * broad and short >= max(_LIKE_LENGTH * long, _SMALLEST))
 
 
-def _are_fans(parts: list[Sector]) -> bool:
-    """Whether all face one way and have both their sides. Half a fan has only one."""
-    side = clear_winner(sum(part.evidence for part in parts) / len(parts))
-    return side is not None and all(
-        part.evidence.argmax() == side
-        and part.evidence[side] > 0
-        and max(part.corners[side], part.corners[side ^ 1]) > CUT
-        for part in parts
-    )
+def _are_fans(parts: list[Sector], axis: int) -> bool:
+    """Whether all are whole fans that face one way."""
+    side = clear_winner(parts[0].evidence)
+    if side is None or any(clear_winner(part.evidence) != side for part in parts):
+        return False
+    near, far = (np.array([part.corners[each] for part in parts]) for each in (side, side ^ 1))
+    if side // 2 == axis:  # Cut across the beam, one fan leaves its sides and its arc apart.
+        faces = min(part.dents[side] for part in parts) > _NECK
+        return bool(near.min() > CUT or (faces and far.min() > CUT))
+    return bool(np.maximum(near, far).min() > CUT)  # Its left or right half lacks one side.
 
 
 def _is_rectangle(part: Sector, axis: int) -> bool:

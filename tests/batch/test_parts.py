@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from ovgpu.batch.store import records
-from ovgpu.batch.store.keys import case_key
+from ovgpu.batch.store.keys import case_key, digest
 from ovgpu.batch.workers import allotment
 from ovgpu.batch.workers.chunks import CHUNK_SIZES, ChunkQueue, ChunkSizes, assign_shards
 from ovgpu.case import Case, Record
 from ovgpu.io.output.blocks import ColumnBlocks
+from ovgpu.scan import Beam
 
 WEIGHTS = st.lists(st.integers(1, 10**9), max_size=60)
 
@@ -154,3 +155,11 @@ def test_workers_stay_within_slurms_allotment(monkeypatch, slurm, workers):
     monkeypatch.setattr("distributed.system.memory_limit", lambda: 512 * 2**30)
     monkeypatch.setattr("os.environ", {f"SLURM_{name}": value for name, value in slurm.items()})
     assert allotment.cpu_workers() == workers
+
+
+def test_a_beam_enters_the_key_only_when_it_is_given(tmp_path):
+    path = tmp_path / "missing.png"
+    beams = [None, Beam(1, False), Beam(1, True), Beam(2, False)]
+    keys = [case_key(Case("a", path, beam=beam)) for beam in beams]
+    assert len(set(keys)) == len(beams)
+    assert keys[0] == digest([], (path, None, None), None, None, None, None)

@@ -11,6 +11,7 @@ from ovgpu import OvgpuError
 from ovgpu.case import Case
 from ovgpu.io import limits
 from ovgpu.io.manifest.inputs import collect_cases
+from ovgpu.scan import Beam
 
 CLEAN = """\
 path,case,patient,label,mask,spacing_mm,Site
@@ -151,6 +152,28 @@ def test_kind_and_seed_are_read(tmp_path):
         None,
         (4, 5),
     )
+
+
+@pytest.mark.parametrize(
+    ("typed", "beam"),
+    [
+        ("row", Beam(1, False)),
+        ("Planes", Beam(0, False)),
+        ("Column  Reversed", Beam(2, True)),
+        ("row (reversed)", Beam(1, True)),
+        ("plane-reversed", Beam(0, True)),
+        ("n/a", None),
+    ],
+)
+def test_the_beam_is_read_as_people_type_it(tmp_path, typed, beam):
+    (case,) = read(tmp_path, f"path,Beam\na.png,{typed}\n")
+    assert (case.beam, case.extra) == (beam, {})
+
+
+@pytest.mark.parametrize("typed", ["down", "1", "reversed", "-row", "row column"])
+def test_an_unclear_beam_is_refused(tmp_path, typed):
+    with pytest.raises(OvgpuError, match="row 2: beam is `plane`, `row` or `column`"):
+        read(tmp_path, f"path,beam\na.png,{typed}\n")
 
 
 def test_two_lesions_of_one_scan_are_named_after_their_masks(tmp_path):
