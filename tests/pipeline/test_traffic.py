@@ -48,7 +48,7 @@ def test_a_full_wave_costs_no_more_than_a_wave_of_one(
     (one, sent_for_one), (full, sent_for_all) = counted(cases[:1]), counted(cases)
 
     assert full["waits"] <= 12
-    assert full["downloads"] == 2  # the regions' areas, and then all results
+    assert full["downloads"] <= 3  # the candidate lesions, the regions' areas, and all results
     assert full["launches"] <= 1.2 * one["launches"]
     assert full["uploads"] <= 30  # the stacks, and small tables of planes and boxes
     # A constant would go up with the same bytes for both waves.
