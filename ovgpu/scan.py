@@ -11,7 +11,7 @@ from ovgpu.errors import OvgpuError
 Kind = Literal["image", "cine", "volume"]
 Spacing = tuple[float | None, float | None, float | None]
 """Millimetres between planes, rows and columns; None where unknown."""
-Box = tuple[slice, slice, slice]
+Box = tuple[slice, ...]
 """Planes, rows and columns, each with an explicit start and stop."""
 AXES = ("plane", "row", "column")
 

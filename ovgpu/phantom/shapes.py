@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.floating]
-Box = tuple[slice, slice, slice]
 
 
 class Grid(NamedTuple):

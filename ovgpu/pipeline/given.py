@@ -10,8 +10,7 @@ from ovgpu.errors import OvgpuError
 from ovgpu.io import spool
 from ovgpu.io.formats.scanfile import split
 from ovgpu.planes import is_sparse
-from ovgpu.preprocess.frame import Box
-from ovgpu.scan import Kind
+from ovgpu.scan import Box, Kind
 
 _MOST_LESIONS = 32
 _SPECK_PIXELS = 16

@@ -11,9 +11,9 @@ from ovgpu import budget
 from ovgpu.errors import OvgpuError
 from ovgpu.io import spool
 from ovgpu.pipeline.given import Lesions, as_one_region, find_lesions, refuse_inverted
-from ovgpu.preprocess.frame import Box, Frame, Gain, normalised
+from ovgpu.preprocess.frame import Frame, Gain, normalised
 from ovgpu.preprocess.layout import Pane, ScanLayout, find_layout
-from ovgpu.scan import Beam, Scan
+from ovgpu.scan import Beam, Box, Scan
 from ovgpu.segment.base import Point
 
 

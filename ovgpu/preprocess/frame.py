@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ovgpu.planes import evenly
-from ovgpu.scan import Beam
-
-Box = tuple[slice, ...]
+from ovgpu.scan import Beam, Box
 
 _SAMPLED_PLANES, _SAMPLED_ROWS = 32, 64
 _LEVEL = 100
