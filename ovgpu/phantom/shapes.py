@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ovgpu.scan import Box
+
 Floats = NDArray[np.floating]
 
 
