@@ -7,9 +7,11 @@ WAVE_VOXELS = {"cpu": 2**22, "gpu": 280_000_000}
 """Of the stack that a wave's cases share, padding included: on a GPU, 32 of 130 x 256 x 256."""
 WAVE_PLANES = {"cpu": 256, "gpu": 4224}
 WAVE_CASES = {"cpu": 64, "gpu": 1024}
+WAVE_HOST_BYTES = {"cpu": 2**26, "gpu": 640 * 2**20}
+"""Of a wave's scans and masks before cropping. A GPU's worker holds three waves at once."""
 SLAB_VOXELS = {"cpu": 2**24, "gpu": WAVE_VOXELS["gpu"]}
 """A larger scan is taken in slabs of this size. The stages hold about ten bytes a voxel."""
-ROOM_FOR_MORE_LESIONS = 1.25
+ROOM_FOR_MORE_LESIONS = {"cpu": 1.25, "gpu": 2.0}
 """A scan's planes come once more for each further lesion, which may grow a slab by this factor."""
 
 SEGMENTER_BYTES = {"cpu": 24 * 2**20, "gpu": 5 * 2**30}
@@ -29,5 +31,7 @@ WORKER_HOST_BYTES = {"cpu": 2**30, "gpu": 4 * 2**30}
 """Host memory that one worker needs, by its device."""
 WORKER_GPU_BYTES = 12 * 2**30
 """Device memory that one worker needs for a full wave."""
+KEPT_GPU_BYTES = 8 * 2**30
+"""Beyond this, a worker hands its spare device memory back after a wave."""
 WORKER_CORES = {"cpu": 1, "gpu": 4}
 """Cores that one worker keeps busy. On a GPU, one feeds the device and the rest read and finish."""

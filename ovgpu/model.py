@@ -76,7 +76,7 @@ class Model:
         device: DeviceRequest = "auto",
     ) -> Result:
         """Outline, measure and classify a scan. With ``mask``, that is the region."""
-        given = None if mask is None else np.array(mask, bool, ndmin=3)
+        given = None if mask is None else np.array(mask, ndmin=3) != 0
         subject = self.analysis.admit(scan, given, seed, None if beam is None else parse_beam(beam))
         with one_thread():
             (findings,) = self.analysis(Wave([subject], get_backend(choose_device(device).device)))

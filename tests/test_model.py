@@ -59,3 +59,9 @@ def test_a_model_that_lacks_any_part_is_refused(model_file, tmp_path):
         write_model_file(tmp_path / "damaged", *parts)
         with pytest.raises(ovgpu.OvgpuError, match="damaged"):
             ovgpu.load_model(tmp_path / "damaged")
+
+
+def test_a_mask_whose_true_is_stored_as_255_is_the_same_mask(model_file):
+    model, phantom = ovgpu.load_model(model_file), lesion_phantom(5, shape=SHAPE)
+    from_pillow = (phantom.mask * np.uint8(255)).view(bool)
+    assert (model.score(phantom.scan, from_pillow).mask == phantom.mask).all()

@@ -33,30 +33,32 @@ def _response(size: int, frequency: float, centre: float) -> NDArray[Any]:
 
 
 @lru_cache(maxsize=4)
-def _bands(rows: int, columns: int, settings: Gabor) -> list[list[tuple[slice, NDArray[Any]]]]:
-    """For each filter, the runs of rows that it passes, and its response there."""
+def _responses(rows: int, columns: int, settings: Gabor) -> list[tuple[NDArray[Any], list[slice]]]:
+    """Each filter's spectrum, and the runs of rows that it passes."""
     filters = []
     for frequency, degrees in _bank(settings):
         down = _response(rows, frequency, -frequency * math.sin(math.radians(degrees)))
         across = _response(columns, frequency, frequency * math.cos(math.radians(degrees)))
         edges = np.flatnonzero(np.diff(down > 0, prepend=False, append=False))
         runs = [slice(*ends) for ends in edges.reshape(-1, 2).tolist()]
-        filters.append([(run, np.outer(down[run], across).astype(np.complex64)) for run in runs])
+        filters.append((np.outer(down, across).astype(np.complex64), runs))
     return filters
 
 
 def _filtered(planes: Array, settings: Gabor) -> Iterator[Array]:
-    """Each filter's output, which the next one overwrites."""
+    """Each filter's output, which the next one may overwrite."""
     backend = backend_of(planes)
-    xp, fft = backend.xp, backend.fft
+    fft = backend.fft
     spectrum = fft.fft2(planes.astype(np.float32))
-    partial = xp.empty(spectrum.shape, np.complex64)
-    for bands in _bands(*planes.shape[1:], settings):
+    partial = backend.xp.empty(spectrum.shape, np.complex64)
+    for response, runs in _responses(*planes.shape[1:], settings):
+        if backend.is_gpu:  # cuFFT makes a plan for each shape, and CuPy keeps only 16.
+            yield fft.ifft2(spectrum * constant(response, planes), overwrite_x=True)
+            continue
         partial.view(np.uint8).fill(0)  # as bytes, this is one memset
         # The first transform skips the rows that the filter stops.
-        for run, response in bands:
-            band = spectrum[:, run] * constant(response, planes)
-            partial[:, run] = fft.ifft(band, axis=2, overwrite_x=True)
+        for run in runs:
+            partial[:, run] = fft.ifft(spectrum[:, run] * response[run], axis=2, overwrite_x=True)
         yield fft.ifft(partial, axis=1, overwrite_x=True)
 
 

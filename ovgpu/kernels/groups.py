@@ -76,6 +76,8 @@ class Groups:
 
     def _reduce(self, values: Array, *, largest: bool) -> Array:
         xp = self.backend.xp
+        if len(values) == len(self):  # A row each, as images have.
+            return values.astype(np.float64)
         table = xp.ascontiguousarray(values, np.float64).reshape(len(values), -1)
         out = xp.empty((len(self), table.shape[1]))
         if self.backend.is_gpu:

@@ -44,8 +44,8 @@ class Layers:
 
     def gathered(self, planes: NDArray[np.intp]) -> "Layers":
         """Layers whose rows are these planes, of which some may come twice."""
-        slab = int(self._slab * budget.ROOM_FOR_MORE_LESIONS) if self.fits else self._slab
-        shape = len(planes), *self.shape[1:]
+        room = budget.ROOM_FOR_MORE_LESIONS[self.backend.device] if self.fits else 1
+        shape, slab = (len(planes), *self.shape[1:]), int(self._slab * room)
         return Layers(shape, self.backend, lambda rows: self._take(planes[rows]), slab)
 
     def walk(self, planes: NDArray[np.intp], *names: str) -> Iterator[tuple[slice, list[Array]]]:

@@ -79,7 +79,7 @@ class _Chunk:
     def _compute(self, wave: Wave[Any]) -> list[tuple[int, Any, Any]]:
         start = time.perf_counter()
         computed = self._task.compute(wave)
-        self._backend.trim_memory(budget.WORKER_GPU_BYTES)
+        self._backend.trim_memory(budget.KEPT_GPU_BYTES)
         indices = [self._index_of.pop(subject) for subject in wave.subjects]
         for index in indices:
             self._records[index].seconds["compute"] = (time.perf_counter() - start) / len(wave)

@@ -64,6 +64,12 @@ class Subject:
         object.__setattr__(self, "parts", tuple(self._parts(layout, given)))
         spool.release(self.scan.pixels)
 
+    @property
+    def nbytes(self) -> int:
+        """Of the arrays on the file's grid, which are held until the case is finished."""
+        arrays = self.scan.pixels, self.scan.valid, self.mask, self.truth
+        return sum(array.nbytes for array in arrays if array is not None)
+
     def _regions(self, mask: NDArray[np.bool_]) -> Lesions:
         return find_lesions(mask, self.scan.kind)
 

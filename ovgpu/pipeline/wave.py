@@ -109,18 +109,19 @@ def waves_of(subjects: Iterable[AnySubject], backend: Backend) -> Iterator[Wave[
         return planes <= budget.WAVE_PLANES[device] and planes * rows * columns <= voxels
 
     taken: list[AnySubject] = []
-    shape = (0, 0, 0)
+    shape, held = (0, 0, 0), 0
     for subject in subjects:
         own = _padded_shape(part.scan.pixels.shape for part in subject.parts)
         if taken and not fits(*_padded_shape([shape, own])):
             yield Wave(taken, backend)
-            taken, shape = [], (0, 0, 0)
+            taken, shape, held = [], (0, 0, 0), 0
         taken.append(subject)
-        shape = _padded_shape([shape, own])
+        shape, held = _padded_shape([shape, own]), held + subject.nbytes
+        full = len(taken) == budget.WAVE_CASES[device] or held >= budget.WAVE_HOST_BYTES[device]
         # The next scan is probably like this one: do not read it only to find that it must wait.
-        if len(taken) == budget.WAVE_CASES[device] or not fits(*_padded_shape([shape, own])):
+        if full or not fits(*_padded_shape([shape, own])):
             yield Wave(taken, backend)
-            taken, shape = [], (0, 0, 0)
+            taken, shape, held = [], (0, 0, 0), 0
     if taken:
         yield Wave(taken, backend)
 

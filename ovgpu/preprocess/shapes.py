@@ -66,7 +66,11 @@ def label_cases(stack: Array, cases: Groups) -> tuple[Array, int]:
 
 def _label(mask: Array) -> tuple[Array, int]:
     """Int32, numbered in the order of their first pixels. Waits once, to learn the count."""
-    labels, count = backend_of(mask).skimage("measure").label(mask, connectivity=1, return_num=True)
+    backend = backend_of(mask)
+    if backend.is_gpu:
+        labels, count = backend.skimage("measure").label(mask, connectivity=1, return_num=True)
+    else:  # scikit-image makes this very call, but is slow to import.
+        labels, count = backend.ndimage.label(mask)
     return labels, int(count)
 
 

@@ -150,4 +150,5 @@ def _without_tails(lesion: Array, cases: Cases, chosen: Array) -> Array:
     body = main_object(~dilate_by(~lesion, cases.repeat(radius)), cases)
     shadow = cases.max(body) > 0
     whole = ~(chosen & shadow.any(axis=(1, 2)))[:, None, None]
-    return main_object(lesion & cases.repeat(dilate_by(shadow, 2 * radius) | whole), cases)
+    trimmed = main_object(lesion & cases.repeat(dilate_by(shadow, 2 * radius) | whole), cases)
+    return xp.where(cases.by_plane(chosen), trimmed, lesion)

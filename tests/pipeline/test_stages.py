@@ -6,10 +6,13 @@ import pytest
 
 import ovgpu
 from ovgpu import budget
+from ovgpu.backend import CPU
 from ovgpu.case import Case, Record
 from ovgpu.io.scans import write_scan
 from ovgpu.pipeline.stages import Task
 from ovgpu.pipeline.subject import Subject
+from ovgpu.pipeline.wave import waves_of
+from ovgpu.scan import Scan
 
 UNREADABLE, UNFINISHED = 3, 5
 
@@ -90,3 +93,11 @@ def test_running_out_of_memory_ends_the_chunk_and_its_threads(cases, gpu, stage)
     with pytest.raises(MemoryError):
         Echo(**{stage: greedy})(cases, "gpu")
     assert threading.active_count() == threads
+
+
+def test_a_wave_counts_the_black_screen_that_it_holds_in_memory(monkeypatch):
+    screen = np.zeros((1, 400, 500), np.uint8)
+    screen[:, 100:164, 100:164] = np.random.default_rng(0).integers(40, 200, (64, 64))
+    monkeypatch.setitem(budget.WAVE_HOST_BYTES, "cpu", 3 * screen.size)
+    subjects = [Subject(Scan(screen, "image", (None, None, None))) for _ in range(7)]
+    assert [len(wave) for wave in waves_of(subjects, CPU)] == [3, 3, 1]

@@ -102,3 +102,15 @@ def test_cases_in_one_stack_are_joined_as_each_is_alone(gpu):
         together, owners = join_beliefs(*stacks, Cases(layouts, backend), 0.4, 0)
         np.testing.assert_array_equal(to_host(together) > 127, alone)
         assert owners.tolist() == [0, 1, 1, 2, 3, 4]
+
+
+def test_a_volume_in_the_wave_leaves_a_cine_as_it_is():
+    # A ring closes round a second object for some frames, and so cuts it in two.
+    cine = np.zeros((30, 64, 64), np.uint8)
+    cine[10:20, 8:56, 8:56], cine[10:20, 20:44, 20:44], cine[:, 26:38, 26:38] = 250, 0, 250
+    wave = np.concatenate([cine, np.zeros((5, 64, 64), np.uint8)])
+    layouts = [Layout("cine", cine.shape), Layout("volume", (5, 64, 64))]
+    alone, _ = join_beliefs(cine, cine, cine >= 0, Cases(layouts[:1], CPU), 0.4, 0.1)
+    shared, _ = join_beliefs(wave, wave, wave >= 0, Cases(layouts, CPU), 0.4, 0.1)
+    assert len(alone) == 60
+    assert (shared[:60] == alone).all()
