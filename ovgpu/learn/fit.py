@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
@@ -19,6 +18,7 @@ from ovgpu.learn.decision import UNCERTAIN, WHOLE_BAND, choose_positive, fit_dec
 from ovgpu.learn.folds import inner_splits, patients_by_class
 from ovgpu.learn.novelty import flag_radius
 from ovgpu.learn.samples import Samples
+from ovgpu.learn.selection import matches
 from ovgpu.learn.settings import LearnSettings
 from ovgpu.learn.skill import measure_skill
 from ovgpu.learn.tuning import InnerFolds, TrainingSet, Trial
@@ -67,7 +67,7 @@ def _check_patterns(settings: LearnSettings, names: Sequence[str]) -> None:
     """Every pattern in a classifier's ``features`` must match one of the features computed."""
     for candidate in settings.classifiers:
         for pattern in candidate.features:
-            if not any(fnmatchcase(name, pattern) for name in names):
+            if not matches(names, [pattern]).any():
                 nearest = ", ".join(get_close_matches(pattern, names, cutoff=0))
                 raise OvgpuError(
                     f"no feature matches {pattern!r} in the `features` of the classifier "
@@ -93,6 +93,12 @@ class Training:
         self._notes = check_labels(samples.labels, samples.groups)
         self._positive = choose_positive(samples.labels, positive)
         _check_patterns(settings, samples.names)
+        # No error, because a workflow may inherit the pattern and drop its features.
+        self._notes += [
+            f"no feature matches {pattern!r} in the selection's `without`"
+            for pattern in settings.selection.without
+            if not matches(samples.names, [pattern]).any()
+        ]
         if settings.uncertain and UNCERTAIN in samples.labels:
             raise OvgpuError(f"the band's name {UNCERTAIN!r} is also a label: rename the label")
         if any(candidate.kind == "svm" for candidate in settings.classifiers):

@@ -1,9 +1,11 @@
 """Choose features: among variants, by t-test, and by mRMR-MIQ."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import fdtrc, xlogy
 
 from ovgpu.errors import OvgpuError
@@ -21,9 +23,15 @@ class Preparation(NamedTuple):
     scaler: Scaler
 
 
+def matches(names: Sequence[str], patterns: Sequence[str]) -> NDArray[np.bool_]:
+    """Which names match one of the patterns, in which ``*`` and ``?`` work as in a shell."""
+    return np.array([any(fnmatchcase(name, pattern) for pattern in patterns) for name in names])
+
+
 def prepare(samples: Samples, selection: Selection) -> Preparation:
     """Fit scaling and selection to training samples, in which every case has rows."""
-    columns = varying(samples.values)
+    wanted = ~matches(samples.names, selection.without)
+    columns = np.intersect1d(varying(samples.values), np.flatnonzero(wanted))
     if not len(columns):
         raise OvgpuError(
             "every feature has the same value in all training scans: "

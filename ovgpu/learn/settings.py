@@ -160,6 +160,9 @@ Candidate = Annotated[
 class Selection(Settings):
     """Which features reach the classifiers. By default, all."""
 
+    without: tuple[str, ...] = Field(
+        (), description='Leave out features that match a pattern, such as "lbp_*".'
+    )
     p_value: float | None = Field(
         None, gt=0, le=1, description="Keep features that pass a t-test at this level."
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from ovgpu.learn.estimators import make_estimator
 from ovgpu.learn.folds import Split, patients_by_class
 from ovgpu.learn.novelty import Mahalanobis, fit_mahalanobis
 from ovgpu.learn.samples import Floats, Indices, Samples, pool
-from ovgpu.learn.selection import prepare
+from ovgpu.learn.selection import matches, prepare
 from ovgpu.learn.settings import Candidate, Selection
 from ovgpu.planes import evenly
 
@@ -51,7 +50,7 @@ class TrainingSet:
 
     def inputs(self, patterns: Sequence[str]) -> Indices:
         """The selected features that match, best first; if none was selected, all that match."""
-        matching = np.flatnonzero([any(fnmatchcase(n, p) for p in patterns) for n in self.names])
+        matching = np.flatnonzero(matches(self.names, patterns))
         if not len(matching):
             raise OvgpuError(
                 f"no feature that varies among the training scans matches {list(patterns)}: "

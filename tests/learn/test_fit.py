@@ -121,6 +121,13 @@ def test_the_classifier_that_suits_the_data_is_picked():
     assert fit(ring, "discriminant", "svm").summary["chosen"] == ["svm-rbf"]
 
 
+def test_features_can_be_left_out_and_an_idle_pattern_is_noted():
+    classifier = fit(cohort(), "logistic", selection={"without": ["f[0-3]", "gabor_*"]})
+    assert set(classifier.features) == {"f4", "f5"}
+    (note,) = classifier.summary["notes"]
+    assert "'gabor_*'" in note
+
+
 def test_a_classifier_reads_only_its_own_features():
     table = {"kind": "logistic", "features": ["f[23]"]}
     assert set(fit(cohort(), table).summary["features"]) == {"f2", "f3"}
