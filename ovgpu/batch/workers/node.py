@@ -25,6 +25,9 @@ import psutil
 from ovgpu.batch.workers.forkserver import start_fork_server
 from ovgpu.batch.workers.interpreter import ONE_THREAD
 
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+"""Otherwise the C library hands each wave's arrays back, and takes page faults for the next."""
+
 # Dask is imported inside the functions, so that the fork server can start first and import its
 # modules on another core.
 
@@ -148,6 +151,7 @@ def _run_until_stopped(run: Callable[[], Awaitable[None]], modules: Sequence[str
     # `_stop` leaves the nannies' semaphores to Python's resource tracker, which would warn.
     ignored = [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"]
     os.environ.update(ONE_THREAD, TMPDIR=scratch, PYTHONWARNINGS=",".join(filter(None, ignored)))
+    os.environ.update(_KEEP_FREED_MEMORY)
     tempfile.tempdir = scratch
     method = start_fork_server(["distributed", *modules])
     gc.set_threshold(100_000)  # This process imports a lot, and makes little garbage.
@@ -161,7 +165,6 @@ def _run_until_stopped(run: Callable[[], Awaitable[None]], modules: Sequence[str
             "temporary-directory": scratch,
             "distributed.worker.multiprocessing-method": method,
             "distributed.worker.daemon": False,  # A daemon could start no process of its own.
-            # Dask's default makes the C library map and unmap every large array afresh.
             "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
         }
         dask.config.set(CONFIG | own)
