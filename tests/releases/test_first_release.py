@@ -8,6 +8,7 @@ import ovgpu
 from ovgpu.batch.store.packs import Store
 from ovgpu.batch.store.plan import Plan
 from ovgpu.io.modelfile import read_model_file
+from ovgpu.phantom.lesion import LABELS, lesion_phantom
 from ovgpu.segment.measure import MEASUREMENTS
 from tests.support.cohorts import INLINE, read_rows
 
@@ -28,7 +29,34 @@ def test_the_model_opens_whole(first_release, tmp_path):
     assert holds(again, document)
 
 
-def test_the_model_is_as_accurate_as_it_was(first_release, tmp_path):
+def test_its_classifiers_give_the_stored_probabilities_for_the_stored_features(first_release):
+    model, out = ovgpu.load_model(first_release / "model.ovgpu"), first_release / "scored"
+    planes = pq.read_table(out / "planes.parquet").to_pylist()
+    rows = pq.read_table(out / "cases.parquet", filters=[("status", "=", "ok")]).to_pylist()
+    for row in rows:
+        classifier = model.classifiers[row["region"]]
+        own = [plane for plane in planes if plane["case"] == row["case"]]
+        values = np.array([[plane[name] for name in classifier.features] for plane in own], float)
+        score = classifier.score_rows(values, np.array([plane["region_pixels"] for plane in own]))
+        assert score.probabilities == pytest.approx([row["p_benign"], row["p_malignant"]], abs=1e-6)
+    assert len(rows) == 3
+
+
+def test_the_model_is_as_accurate_as_it_was(first_release):
+    """Release 0.1.0 was right in 70 of these 100 phantoms, with a mean Dice of 0.846."""
+    model, right, dice = ovgpu.load_model(first_release / "model.ovgpu"), 0, []
+    for seed in range(100, 200):
+        phantom = lesion_phantom(seed, shape=(10, 56, 64), label=LABELS[seed % 2])
+        result = model.score(phantom.scan)
+        right += result.prediction == LABELS[seed % 2]
+        dice.append(
+            2 * (result.mask & phantom.mask).sum() / (result.mask.sum() + phantom.mask.sum())
+        )
+    assert right >= 68
+    assert np.mean(dice) >= 0.84
+
+
+def test_the_model_scores_its_scans_alike(first_release, tmp_path):
     """Its grids now lie over the fan and not the file, so an outline's edge may move by a pixel."""
     manifest, old = first_release / "manifest.csv", first_release / "scored"
     run = ovgpu.score(manifest, first_release / "model.ovgpu", tmp_path / "new", options=INLINE)
@@ -36,8 +64,8 @@ def test_the_model_is_as_accurate_as_it_was(first_release, tmp_path):
     for now, then, listed in zip(run.rows, rows, read_rows(manifest), strict=True):
         for name in ("case", "status", "region", "prediction"):
             assert now[name] == then[name]
-        for name in ("p_benign", "p_malignant"):
-            assert now[name] == pytest.approx(then[name], abs=0.05)
+        if then["region"] == "given":
+            assert now["p_malignant"] == pytest.approx(then["p_malignant"], abs=0.01)
         for name in set(MEASUREMENTS) & set(then):
             assert (now[name] or 0) == pytest.approx(then[name] or 0, rel=0.1, abs=0.05)
         if then["mask"]:

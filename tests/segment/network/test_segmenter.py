@@ -66,8 +66,9 @@ def project(folder, content):
         ((ONE_CHANNEL,), ("planes", 3, 32, 32)),
     ],
 )
-def test_any_network_under_the_contract_gives_one_lesion(before, shape):
+def test_any_network_under_the_contract_outlines_both_lesions(before, shape):
     pixels, box = box_scan()
+    box[:, 48:56, 72:84] = True
     mask = outline(segmenter_of(darker_than(82, *before, shape=shape)), pixels)
     assert dice(mask, box) > 0.97
     assert not mask[:, 44:].any()
