@@ -71,7 +71,7 @@ def test_any_network_under_the_contract_outlines_both_lesions(before, shape):
     box[:, 48:56, 72:84] = True
     mask = outline(segmenter_of(darker_than(82, *before, shape=shape)), pixels)
     assert dice(mask, box) > 0.97
-    assert not mask[:, 44:].any()
+    assert mask[:, 49:55, 73:83].all()
 
 
 def test_nothing_is_outlined_in_plain_tissue_or_the_black_around_it():
