@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ class Schema:
 
 def write_further_table(path: Path, schema: Schema, parts: Iterable[Part]) -> None:
     if path.suffix != ".parquet":
-        table = _join(schema, list(parts))
+        table = _join(schema, list(chain.from_iterable(_row_groups(parts))))
         write_table(path, {name: values.tolist() for name, values in table.items()})
         return
     import pyarrow as pa
