@@ -84,8 +84,11 @@ def _speckle(pixels: Array, sizes: Array, out: Array) -> None:
 
 
 @compiled
-def _straighten(margins: Array, empty: int, corners: Array) -> None:
-    """Replace the rows' margins by their convex envelope. ``empty`` marks a row with no echo."""
+def hull_corners(margins: Array, empty: int, corners: Array) -> int:
+    """Put the rows at which the margins' convex envelope bends into ``corners``, and count them.
+
+    Rows whose margin is ``empty`` are passed over.
+    """
     count = 0
     for r in range(len(margins)):
         if margins[r] == empty:
@@ -97,6 +100,13 @@ def _straighten(margins: Array, empty: int, corners: Array) -> None:
             count -= 1
         corners[count] = r
         count += 1
+    return count
+
+
+@compiled
+def _straighten(margins: Array, empty: int, corners: Array) -> None:
+    """Replace the rows' margins by their convex envelope. ``empty`` marks a row with no echo."""
+    count = hull_corners(margins, empty, corners)
     for k in range(count - 1):
         a, b = corners[k], corners[k + 1]
         for r in range(a + 1, b):

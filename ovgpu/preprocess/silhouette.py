@@ -8,6 +8,7 @@ import numpy as np
 
 from ovgpu.backend import Array
 from ovgpu.backend.jit import compiled
+from ovgpu.kernels.fan import hull_corners
 from ovgpu.preprocess.extent import Echoes, grow
 
 CUT = 0.004
@@ -104,15 +105,8 @@ def _dent(profile: Array) -> int:
 @compiled
 def _corner(margins: Array) -> tuple[float, float]:
     """The area outside the hull of margins that fall to 0, and the triangle under its chord."""
-    hull, count = np.empty(len(margins), np.int64), 0
-    for r in range(margins.argmin() + 1):
-        while count > 1:
-            a, b = hull[count - 2], hull[count - 1]
-            if (margins[b] - margins[a]) * (r - a) < (margins[r] - margins[a]) * (b - a):
-                break
-            count -= 1
-        hull[count] = r
-        count += 1
+    hull = np.empty(len(margins), np.int64)
+    count = hull_corners(margins[: margins.argmin() + 1], -1, hull)  # No margin is -1.
     empty = 0
     for k in range(count - 1):
         empty += (margins[hull[k]] + margins[hull[k + 1]]) * (hull[k + 1] - hull[k])
